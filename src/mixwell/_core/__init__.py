@@ -1,0 +1,1 @@
+"""The compiled core: kernels, and the drivers that run them over arrays."""
