@@ -1,0 +1,1 @@
+"""What becomes of the draws: relabelling, diagnostics, summaries and `Fit`."""
