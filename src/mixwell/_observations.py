@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arguments import Floats, locate
+from ._arguments import Floats, check_choice, locate
 from ._input.blocks import first_failure, is_whole
 from ._limits import MAX_TOTAL_COUNT
 
@@ -30,11 +30,26 @@ class Observations:
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[:-1]
 
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        return [array for array in (self.values, self.upper, self.size) if array is not None]
+
     def __getitem__(self, rows: Any) -> Observations:
         """The rows that an index over S selects."""
         upper = None if self.upper is None else self.upper[rows]
         size = None if self.size is None else self.size[rows]
         return Observations(self.values[rows], upper, size, self.omit, self.dtype)
+
+
+def omits_missing(nan_policy: Any) -> bool:
+    return check_choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
+
+
+def missing_end_error(name: str, index: tuple[Any, ...], low: Any, high: Any) -> ValueError:
+    return ValueError(
+        f"{name} must have no missing end, but {locate(name, index)} runs from {low} to {high}; "
+        f"write an unbounded end as inf, or {OMIT_HINT}"
+    )
 
 
 def attach_size(observations: Observations, name: str, size: NDArray[Any], vector: bool) -> None:
@@ -93,10 +108,7 @@ def close_intervals(
     missing = np.isnan(low) | np.isnan(high)
     if not observations.omit and missing.any():
         index = np.unravel_index(missing.argmax(), missing.shape)
-        raise ValueError(
-            f"{name} must have no missing end, but {locate(name, index)} runs from {low[index]} "
-            f"to {high[index]}; write an unbounded end as inf, or {OMIT_HINT}"
-        )
+        raise missing_end_error(name, index, low[index], high[index])
     a: Floats = low.astype(np.float64)
     b: Floats = high.astype(np.float64)
     if discrete:

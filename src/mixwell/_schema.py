@@ -24,7 +24,7 @@ from ._input.frames import (
 )
 from ._input.levels import Levels, are_positions, code_column, find_levels, unseen_level
 from ._limits import MAX_COLUMNS, MAX_COVARIANCE_COLUMNS
-from ._observations import FLOAT32, FLOAT64, OMIT_HINT, Observations, attach_size, close_intervals
+from ._observations import FLOAT32, FLOAT64, OMIT_HINT, Observations, attach_size, close_intervals, omits_missing
 
 __all__ = ["Observations", "Schema"]
 
@@ -150,7 +150,7 @@ class Schema:
         """Read values or one Interval. The kernels check the numbers against the domain."""
         omit = False
         if type(nan_policy) is not str or nan_policy != "raise":
-            omit = check_choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
+            omit = omits_missing(nan_policy)
         observed = None
         if type(x) is not np.ndarray:
             if isinstance(x, Observed):
@@ -226,10 +226,14 @@ class Schema:
             FLOAT32 if dtypes == {FLOAT32} else FLOAT64,
         )
         self.read_size(observations, observed)
+        self.close(observations, event.closed, name)
+        return observations
+
+    def close(self, observations: Observations, closed: str, name: str) -> None:
+        """Turn intervals into the closed ones, inside the support, that the kernels read."""
         most = self._largest(observations)
         support = (self.record._support[0], np.inf if most is None else most)
-        close_intervals(observations, name, event.closed, self.discrete, support)
-        return observations
+        close_intervals(observations, name, closed, self.discrete, support)
 
     def _largest(self, observations: Observations) -> NDArray[Any] | None:
         """The largest value that each row can take, if there is one."""

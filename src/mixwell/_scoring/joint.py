@@ -1,0 +1,103 @@
+"""Scoring from a batch of log densities, where no fused kernel applies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arguments import Floats
+from .._arrays import log_posterior, logsumexp, posterior, sample_labels
+from .._core.outputs import DRAW, EXPECTATION, LOG_DENSITY, LOG_POSTERIOR, MODE, POSTERIOR
+from .._errors import OutsideDomain
+from .._input.blocks import BLOCK, blocks
+from .._observations import Observations
+from .events import Pieces
+from .front import Scorer, cut
+
+
+def in_batches(
+    work: Callable[..., int], rows: Observations, width: int, *arrays: NDArray[Any] | None
+) -> int:
+    """Call `work(rows, rows done, *arrays)` on batches whose `width` numbers a row stay in cache.
+
+    Rows that `work` returns or raises are renumbered from the start of `rows`.
+    """
+    first, done = -1, 0
+    for block in blocks(rows.shape, max(1, BLOCK // 4 // width)):
+        batch = rows[block]
+        try:
+            row = work(batch, done, *cut(block, *arrays))
+        except OutsideDomain as error:
+            raise OutsideDomain(done + error.args[0], error.args[1]) from None
+        if first < 0 <= row:
+            first = done + row
+        done += batch.values[..., 0].size
+    return first
+
+
+def evaluate(scorer: Scorer, rows: Observations, output: int) -> Floats:
+    """A new float64 array of one of the outputs that have shape S + (k,)."""
+    out = np.empty((*rows.shape, scorer.k))
+    scorer._score(rows, output, out, None, None, 0, 1)
+    return out
+
+
+def union_log_density(scorer: Scorer, pieces: Pieces) -> Floats:
+    """log P_j(A) = log Σ_pieces P_j(piece), of shape S + (k,)."""
+    total = np.full((*pieces.shape, scorer.k), -np.inf)
+    step = max(1, BLOCK // scorer.k)
+    for start in range(0, pieces.counted.shape[-1], step):
+        some = (*[slice(None)] * len(pieces.shape), slice(start, start + step))
+        each = evaluate(scorer, pieces.rows[some], LOG_DENSITY)
+        each[~pieces.counted[some]] = -np.inf
+        with np.errstate(invalid="ignore"):
+            np.logaddexp(total, logsumexp(each, axis=-2), out=total)
+    return total
+
+
+def weighted_sum(weights: Floats, values: NDArray[Any]) -> Floats:
+    """Σ weights * values over the last axis, where a weight of 0 hides even NaN or inf."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.where(weights == 0, 0.0, weights * values).sum(-1)
+
+
+def first_true(flags: Any) -> int:
+    return int(np.argmax(flags)) if np.any(flags) else -1
+
+
+def score_log_density(
+    log_density: Floats,
+    log_weights: Floats,
+    output: int,
+    out: Any,
+    logpdf: NDArray[Any] | None,
+    constants: Any,
+    key: int,
+) -> int:
+    """As `_core.scoring.score`, from the (..., k) log densities of the rows."""
+    joint = np.where(log_weights > -np.inf, log_density, -np.inf)
+    # The densities' common part cancels first, or it would round the weights away.
+    top = joint.max(-1, keepdims=True)
+    top[~np.isfinite(top)] = 0
+    joint = joint - top + log_weights
+    weights = posterior(joint, undefined="nan")
+    undefined = np.isnan(weights[..., 0])
+    with np.errstate(over="ignore"):  # into float32
+        if logpdf is not None:
+            logpdf[...] = logsumexp(joint, axis=-1) + top[..., 0]
+        if output == POSTERIOR:
+            out[...] = weights
+        elif output == LOG_POSTERIOR:
+            out[...] = log_posterior(joint, undefined="nan")
+        elif output == LOG_DENSITY:
+            out[...] = log_density
+        elif output == EXPECTATION:
+            out[...] = weighted_sum(weights, constants)
+        elif output in (MODE, DRAW):
+            joint[undefined] = 0
+            labels = joint.argmax(-1) if output == MODE else sample_labels(joint, rng=key)
+            out[...] = np.where(undefined, -1, labels)
+    return first_true(undefined)
