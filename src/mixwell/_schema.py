@@ -24,7 +24,15 @@ from ._input.frames import (
 )
 from ._input.levels import Levels, are_positions, code_column, find_levels, unseen_level
 from ._limits import MAX_COLUMNS, MAX_COVARIANCE_COLUMNS
-from ._observations import FLOAT32, FLOAT64, OMIT_HINT, Observations, attach_size, close_intervals, omits_missing
+from ._observations import (
+    FLOAT32,
+    FLOAT64,
+    OMIT_HINT,
+    Observations,
+    attach_size,
+    close_intervals,
+    omits_missing,
+)
 
 __all__ = ["Observations", "Schema"]
 

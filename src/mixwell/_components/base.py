@@ -88,6 +88,12 @@ class Components(Immutable):
             state[name] = np.broadcast_to(state[name], (k, *state[name].shape[1:]))
         return self._unchecked(**state)
 
+    def _select(self, j: int) -> Self:
+        """Component j alone, of components that are spelled out."""
+        state = {name: getattr(self, name) for name in self._stored}
+        arrays = {name: a[j : j + 1] for name, a in state.items() if isinstance(a, np.ndarray)}
+        return self._unchecked(**state | arrays)
+
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._fields}
 

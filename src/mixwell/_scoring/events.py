@@ -69,7 +69,9 @@ class Events:
         self._intervals = list(zip(ends[::2], ends[1::2], closed, strict=True))
         if not self.template.omit:
             for low, high, _ in self._intervals:
-                if (index := first_failure(lambda a, b: (a == a) & (b == b), low, high)) is not None:
+                if (
+                    index := first_failure(lambda a, b: (a == a) & (b == b), low, high)
+                ) is not None:
                     raise missing_end_error(name, index, low[index], high[index])
 
         if schema.levels is None:

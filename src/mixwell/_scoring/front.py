@@ -66,7 +66,9 @@ def score(
     raises = (type(undefined) is str and undefined == "raise") or raises_undefined(undefined)
     shape, dtype = rows.shape, rows.dtype if dtype is None else dtype
     result = logpdf = None
-    if output == LOGPDF or (return_logpdf is not False and check_flag("return_logpdf", return_logpdf)):
+    if output == LOGPDF or (
+        return_logpdf is not False and check_flag("return_logpdf", return_logpdf)
+    ):
         logpdf = np.empty(shape, dtype)
     if output <= LOG_DENSITY:
         result = _receiver(out, (*shape, scorer.k), dtype, rows)
