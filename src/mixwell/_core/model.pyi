@@ -30,3 +30,6 @@ class Model:
     def log_weights(self) -> NDArray[np.float64]: ...
     @property
     def parameters(self) -> NDArray[np.float64]: ...
+    @property
+    def scales(self) -> NDArray[np.float64]:
+        """β for each column, where the variances' prior has a hyperprior."""

@@ -7,3 +7,8 @@ LOGPDF = 3  # nothing but `logpdf`; `out` is None
 MODE = 4  # S, int64
 DRAW = 5  # S, int64
 EXPECTATION = 6  # S
+
+# What a fitting pass can gather. The numbers match `Gather`.
+HARD = 0
+SOFT = 1
+LIKELIHOOD = 2

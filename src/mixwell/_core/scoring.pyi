@@ -5,6 +5,27 @@ from numpy.typing import NDArray
 
 from .model import Model
 
+def score_array(
+    log_density: NDArray[Any],
+    axis: int,
+    log_weights: NDArray[np.float64] | None,
+    weights: NDArray[Any] | None,
+    output: int,
+    out: NDArray[Any] | None,
+    logpdf: NDArray[Any] | None,
+    key: int,
+    workers: int,
+) -> int:
+    """As `score`, from log densities whose components run along `axis` (not negative).
+
+    `log_weights` (k,) are normalised; `weights`, shaped like the input, need not be.
+    """
+
+def signed_log_sum(
+    a: NDArray[Any], axis: int, b: NDArray[Any], out: NDArray[Any], sign: NDArray[Any], workers: int
+) -> None:
+    """Write log |Σ b exp(a)| along `axis`, and the sign of that sum."""
+
 def score(
     model: Model,
     values: NDArray[Any],

@@ -87,17 +87,25 @@ def _from_objects(name: str, cells: NDArray[Any]) -> Floats:
         raise ValueError(f"{name} must hold numbers within the range of float64") from None
 
 
-def normalise_weights(weights: Any, axis: int = -1) -> Floats:
-    """Return a float64 copy of `weights` that sums to 1 along `axis`."""
-    values = real_array("weights", weights).astype(np.float64)
-    if values.ndim == 0 or values.shape[axis] == 0:
-        raise ValueError(f"weights must hold one number for each component, got {weights!r}")
-    largest = values.max(axis, keepdims=True)
-    if values.size and not (values.min() >= 0 and largest.min() > 0 and largest.max() < np.inf):
-        require("weights", values, (values >= 0) & (values < np.inf), "finite and non-negative")
-        index: list[Any] = list(np.argwhere(largest == 0)[0])
+def check_weights(weights: NDArray[Any], axis: int) -> None:
+    """Weights are finite, non-negative, and not all 0 along `axis`."""
+    if weights.size == 0 or 0 < (least := weights.min()) <= weights.max() < np.inf:
+        return
+    if not least >= 0 or weights.max() == np.inf:
+        require("weights", weights, (weights >= 0) & (weights < np.inf), "finite and non-negative")
+    if not (weighted := weights.any(axis, keepdims=True)).all():
+        index: list[Any] = list(np.argwhere(~weighted)[0])
         index[axis] = ":"
         raise ValueError(f"weights must not all be 0, but {locate('weights', tuple(index))} are")
-    np.ldexp(values, -np.frexp(largest)[1], out=values)  # exact, and the sum cannot overflow
-    values /= values.sum(axis, keepdims=True)
+
+
+def normalise_weights(weights: Any) -> Floats:
+    """Return a float64 copy of `weights` that sums to 1 along its last axis."""
+    values = real_array("weights", weights).astype(np.float64)
+    if values.ndim == 0 or values.shape[-1] == 0:
+        raise ValueError(f"weights must hold one number for each component, got {weights!r}")
+    check_weights(values, -1)
+    exponent = np.frexp(values.max(-1, keepdims=True))[1]
+    np.ldexp(values, -exponent, out=values)  # exact, and the sum cannot overflow
+    values /= values.sum(-1, keepdims=True)
     return values

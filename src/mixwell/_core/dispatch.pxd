@@ -1,0 +1,3 @@
+from mixwell._core.types cimport Kernels
+
+cdef const Kernels* kernels

@@ -1,0 +1,3 @@
+isa: str
+supported: tuple[str, ...]
+compiler: str

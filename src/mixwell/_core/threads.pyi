@@ -1,0 +1,4 @@
+from contextvars import ContextVar
+from threading import Event
+
+cancellation: ContextVar[Event | None]

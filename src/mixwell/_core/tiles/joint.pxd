@@ -1,0 +1,168 @@
+"""From observations to a tile's log joint, log π_j f_j(x), for any family."""
+from libc.math cimport INFINITY
+
+from mixwell._core.maths.elementary cimport larger
+from mixwell._core.tiles.layout cimport padded_rows
+from mixwell._core.tiles.lines cimport fill
+from mixwell._core.tiles.softmax cimport find_peaks, take_out_level
+from mixwell._core.tiles.transfer cimport load
+from mixwell._core.types cimport ABSENT, Faults, Mixture, Rows, Tile
+
+
+cdef inline bint is_whole(double x) noexcept nogil:
+    """For x >= 0. From 2^52 up, every double is whole."""
+    return ((x + 4503599627370496.0) - 4503599627370496.0 == x) | (x >= 4503599627370496.0)
+
+
+cdef inline bint in_domain(const Mixture* m, double x, double size) noexcept nogil:
+    cdef double highest = m.n_parameters - 1.0 if m.family.up_to_levels else 1.7976931348623157e308
+    highest = size if m.family.up_to_size else highest
+    return (x >= m.family.lowest) & (x <= highest) & (is_whole(x) | (not m.family.whole))
+
+
+cdef inline bint check_domain(
+    const Mixture* m, Tile* tile, bint omit, Py_ssize_t first, Faults* faults
+) noexcept nogil:
+    cdef Py_ssize_t i, c, outside = 0, missing = 0
+    cdef const double* x
+    cdef double value
+    for c in range(m.columns):
+        x = tile.values + c * tile.stride
+        if m.family.whole:
+            for i in range(padded_rows(tile)):
+                missing |= x[i] != x[i]
+                outside |= (x[i] == x[i]) & (not in_domain(m, x[i], tile.size[i]))
+        else:
+            for i in range(padded_rows(tile)):
+                missing |= x[i] != x[i]
+                outside |= (x[i] < m.family.lowest) | (x[i] == INFINITY)
+    tile.missing = missing != 0
+    if not outside and (omit or not missing):
+        return True
+    for i in range(tile.rows):
+        for c in range(m.columns):
+            value = tile.values[c * tile.stride + i]
+            if not (in_domain(m, value, tile.size[i]) or (omit and value != value)):
+                faults.bad_row, faults.bad_column = first + i, c
+                return False
+    return True
+
+
+cdef inline void clip_intervals(const Mixture* m, Tile* tile) noexcept nogil:
+    """Keep intervals within the domain. One with a missing end becomes a missing cell."""
+    cdef Py_ssize_t i
+    cdef double low, high
+    for i in range(padded_rows(tile)):
+        low, high = tile.values[i], tile.upper[i]
+        if m.family.lowest == 0:
+            low = larger(0, low)
+        if m.family.up_to_size:
+            high = tile.size[i] if high > tile.size[i] else high
+        tile.values[i] = low if high == high else high
+        tile.upper[i] = high
+    tile.missing = True
+
+
+cdef inline void start_rows(const Rows* rows, Tile* tile) noexcept nogil:
+    """Set what stays the same from one tile to the next."""
+    tile.censored = rows.upper.element != ABSENT
+    tile.labelled = rows.known.element != ABSENT
+    if rows.size.element == ABSENT:
+        fill(tile.size, 1, tile.capacity)
+
+
+cdef inline bint load_rows(
+    const Mixture* m, const Rows* rows, Tile* tile, Py_ssize_t first, Faults* faults
+) noexcept nogil:
+    """Read a tile of observations, and say whether all are in the domain."""
+    load(&rows.values, tile, first, tile.values, m.columns)
+    if rows.size.element != ABSENT:
+        load(&rows.size, tile, first, tile.size, 1)
+    if tile.labelled:
+        load(&rows.known, tile, first, tile.known, 1)
+    if tile.censored:
+        load(&rows.upper, tile, first, tile.upper, 1)
+        clip_intervals(m, tile)
+        return True
+    return check_domain(m, tile, rows.omit, first, faults)
+
+
+cdef inline void log_densities(const Mixture* m, Tile* tile) noexcept nogil:
+    """joint = each component's log density, or log probability of an interval."""
+    cdef Py_ssize_t i, j
+    cdef double low, high
+    for j in range(m.k):
+        fill(tile.joint + j * tile.stride, 0, padded_rows(tile))
+    m.family.add_log_density(m, tile, True)
+    if not tile.censored:
+        return
+    m.family.log_probability(m, tile)
+    for i in range(tile.padded):
+        low, high = tile.values[i], tile.upper[i]
+        if low > high or low == INFINITY or high == -INFINITY:
+            for j in range(m.k):
+                tile.joint[j * tile.stride + i] = -INFINITY
+
+
+cdef inline void add_log_weights(const Mixture* m, Tile* tile, bint inform) noexcept nogil:
+    """A row of known label keeps that component alone, and its weight only if `inform`."""
+    cdef Py_ssize_t i, j
+    cdef double* joint
+    cdef double log_weight, own, label
+    for j in range(m.k):
+        joint, log_weight, label = tile.joint + j * tile.stride, m.log_weights[j], j
+        own = log_weight if inform else 0
+        if not tile.labelled:
+            for i in range(padded_rows(tile)):
+                joint[i] += log_weight
+            continue
+        for i in range(padded_rows(tile)):
+            joint[i] += (
+                log_weight if tile.known[i] < 0 else own if tile.known[i] == label else -INFINITY
+            )
+
+
+cdef inline void rescue(const Mixture* m, Tile* tile, Py_ssize_t i) noexcept nogil:
+    """Redo a row so far out that its log densities have swallowed their differences."""
+    cdef Py_ssize_t j, best = -1
+    cdef double* joint = tile.joint + i
+    for j in range(m.k):
+        if m.log_weights[j] > -INFINITY and m.family.log_ratio(m, tile, i, j, j) == 0:
+            if best < 0 or m.family.log_ratio(m, tile, i, j, best) > 0:
+                best = j
+    if best < 0:
+        return
+    tile.level[i] = joint[best * tile.stride] - m.log_weights[best]
+    tile.peak[i] = -INFINITY
+    for j in range(m.k):
+        if m.log_weights[j] > -INFINITY:
+            joint[j * tile.stride] = m.log_weights[j] + m.family.log_ratio(m, tile, i, j, best)
+            tile.peak[i] = larger(joint[j * tile.stride], tile.peak[i])
+
+
+cdef inline void log_joint(
+    const Mixture* m, Tile* tile, bint normalised, bint known_inform_weights
+) noexcept nogil:
+    """Fill `joint`, `peak` and `level`."""
+    cdef Py_ssize_t i, j, far = 0
+    cdef double too_low = -(1e4 + 200.0 * m.columns)
+    if tile.censored or tile.labelled:
+        log_densities(m, tile)
+        if tile.labelled:
+            fill(tile.level, 0, padded_rows(tile))
+        else:
+            take_out_level(tile)
+        add_log_weights(m, tile, known_inform_weights)
+        find_peaks(tile)
+        return
+    for j in range(m.k):
+        fill(tile.joint + j * tile.stride, m.log_weights[j], padded_rows(tile))
+    m.family.add_log_density(m, tile, normalised)
+    find_peaks(tile)
+    for i in range(padded_rows(tile)):
+        tile.level[i] = 0
+        far |= tile.peak[i] < too_low
+    if far and m.family.log_ratio:
+        for i in range(tile.padded):
+            if tile.peak[i] < too_low:
+                rescue(m, tile, i)

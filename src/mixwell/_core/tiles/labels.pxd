@@ -1,0 +1,130 @@
+"""Choosing a component for each row of a tile.
+
+A drawn label inverts the row's posterior at a 53-bit uniform. Nearly always the uniform lies
+so far from every step of that distribution that single precision settles which step it is on.
+Only the other rows are evaluated in double precision, so the shortcut changes no label.
+"""
+from libc.math cimport fabsf
+from libc.stdint cimport int32_t, uint64_t
+
+from mixwell._core.maths.elementary cimport rough_exp, vector_exp
+from mixwell._core.maths.generator cimport keyed_bits, unit_interval
+from mixwell._core.maths.variates cimport pick
+from mixwell._core.tiles.layout cimport padded_rows
+from mixwell._core.tiles.lines cimport fill
+from mixwell._core.tiles.softmax cimport exponentiate, is_defined
+from mixwell._core.types cimport LANES, Tile
+
+cdef enum:
+    MOST_SCREENED = 128  # with more steps than this, too many uniforms lie close to one
+
+
+cdef inline double exact_label(
+    const double* joint, Py_ssize_t k, Py_ssize_t stride, double peak, double u, double* masses
+) noexcept nogil:
+    """The label of one row, or -1 if it has no posterior."""
+    cdef double top = 0, total = 0
+    cdef Py_ssize_t j
+    for j in range(k):
+        masses[j] = 1 if joint[j * stride] == peak else vector_exp(joint[j * stride] - peak)
+    for j in range(k):
+        top += joint[j * stride] == peak
+        total += masses[j]
+    return pick(masses, k, 1, u) if is_defined(peak, top, total) else -1
+
+
+cdef inline bint draw_screened(
+    Tile* tile, uint64_t key, Py_ssize_t first, double* labels
+) noexcept nogil:
+    cdef double peak[LANES]
+    cdef float total[LANES]
+    cdef float target[LANES]
+    cdef float closest[LANES]
+    cdef int32_t label[LANES]
+    cdef float* steps = <float*>tile.spare
+    cdef const double* joint
+    cdef float distance
+    # Twice what rough_exp, the running sums and the shortened uniform can be out by.
+    cdef float margin = 2e-5 + 6e-7 * tile.k
+    cdef int32_t doubtful
+    cdef bint defined = True
+    cdef Py_ssize_t start, i, j
+    for start from 0 <= start < tile.padded by LANES:
+        for i in range(LANES):
+            peak[i], total[i] = tile.peak[start + i], 0
+        for j in range(tile.k):
+            joint = tile.joint + j * tile.stride + start
+            for i in range(LANES):
+                total[i] += rough_exp(<float>(joint[i] - peak[i]))
+                steps[j * LANES + i] = total[i]
+        for i in range(LANES):
+            target[i] = <int32_t>(keyed_bits(key, first + start + i) >> 33)
+            target[i] *= total[i] * <float>(1.0 / 2147483648.0)
+            closest[i], label[i] = total[i], 0
+        for j in range(tile.k - 1):
+            for i in range(LANES):
+                distance = target[i] - steps[j * LANES + i]
+                label[i] += distance >= 0
+                closest[i] = fabsf(distance) if fabsf(distance) < closest[i] else closest[i]
+        doubtful = 0
+        for i in range(LANES):
+            doubtful |= not closest[i] > margin * total[i]
+            labels[start + i] = label[i]
+        if doubtful:
+            for i in range(LANES):
+                if not closest[i] > margin * total[i]:
+                    labels[start + i] = exact_label(
+                        tile.joint + start + i, tile.k, tile.stride, peak[i],
+                        unit_interval(keyed_bits(key, first + start + i)),
+                        tile.spare + tile.k * LANES // 2,
+                    )
+                    defined &= labels[start + i] >= 0
+    return defined
+
+
+cdef inline Py_ssize_t first_unlabelled(const Tile* tile, const double* labels) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(tile.rows):
+        if labels[i] < 0:
+            return i
+    return -1
+
+
+cdef inline Py_ssize_t draw_labels(
+    Tile* tile, uint64_t key, Py_ssize_t first, double* labels
+) noexcept nogil:
+    """Draw from `joint` and `peak`. Returns the first row with no posterior, or -1."""
+    cdef Py_ssize_t i, k = tile.k, stride = tile.stride
+    if k <= MOST_SCREENED and not tile.single_row:
+        return -1 if draw_screened(tile, key, first, labels) else first_unlabelled(tile, labels)
+    exponentiate(tile)
+    if tile.single_row:
+        k, stride = k * LANES, 1
+    for i in range(tile.rows):
+        labels[i] = -1
+        if is_defined(tile.peak[i], tile.top[i], tile.rest[i]):
+            labels[i] = pick(tile.spare + i, k, stride, unit_interval(keyed_bits(key, first + i)))
+    return first_unlabelled(tile, labels)
+
+
+cdef inline void most_probable(const Tile* tile, double* labels) noexcept nogil:
+    """The first component at each row's peak."""
+    cdef Py_ssize_t i, j
+    cdef const double* joint
+    fill(labels, -1, padded_rows(tile))
+    for j in reversed(range(tile.k)):
+        joint = tile.joint + j * tile.stride
+        for i in range(padded_rows(tile)):
+            labels[i] = <double><int>j if joint[i] == tile.peak[i] else labels[i]
+
+
+cdef inline void labels_to_weights(Tile* tile, double* labels) noexcept nogil:
+    """joint = 1 at each row's label, else 0."""
+    cdef Py_ssize_t i, j
+    cdef double* weights
+    cdef double label
+    fill(labels + tile.rows, -1, tile.padded - tile.rows)
+    for j in range(tile.k):
+        weights, label = tile.joint + j * tile.stride, j
+        for i in range(padded_rows(tile)):
+            weights[i] = 1 if labels[i] == label else 0

@@ -1,0 +1,35 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .coordinates import Coordinates
+from .dataset import Dataset
+
+class Transition:
+    """Iterations of one chain: plain sweeps until `trajectories` is set.
+
+    With `slicing`, slice sampling of each coordinate stands in for the sweep.
+    """
+
+    trajectories: int  # in one marginal move
+    sweep_period: int  # iterations from one sweep to the next
+    step: float  # of the leapfrog integrator
+    # Counts for the last call:
+    steps: float
+    proposed: float
+    accepted: float
+
+    def __init__(self, space: Coordinates, dataset: Dataset, slicing: bool) -> None: ...
+    def set_surrogate(
+        self,
+        sketch: Dataset,
+        axes: NDArray[np.float64],
+        origin: NDArray[np.float64],
+        tilt: NDArray[np.float64],
+    ) -> None:
+        """Trajectories follow the sketch's log posterior plus tilt · (position - origin)."""
+
+    def run(self, draws: int, thin: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The log weights and parameters after every `thin` iterations, with nothing tuned."""
+
+    def explore(self, count: int, sketch: Dataset) -> NDArray[np.float64]:
+        """Iterate while tuning `step`: (2, count, size) positions and the sketch's gradients."""
