@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
-from mixwell._results.diagnostics import effective_size, mean_error, rhat_and_bulk_size, tail_size
+from mixwell._results.diagnostics import describe, effective_size, rhat_and_bulk_size
 
 
 def varied_draws(chains, length, seed=0):
@@ -22,10 +22,13 @@ def varied_draws(chains, length, seed=0):
 
 
 def everything(draws):
-    return np.array([*rhat_and_bulk_size(draws), tail_size(draws), mean_error(draws)])
+    *_, error, tail = describe(draws, 0.9)
+    return np.array([*rhat_and_bulk_size(draws), tail, error])
 
 
-@pytest.mark.parametrize("shape", [(4, 1000), (2, 333), (3, 20), (2, 11), (4, 6), (4, 4), (1, 500)])
+@pytest.mark.parametrize(
+    "shape", [(4, 1000), (2, 333), (3, 20), (2, 11), (4, 6), (4, 4), (1, 500), (2, 5001)]
+)
 def test_equal_to_arviz(shape):
     arviz = pytest.importorskip("arviz_stats.base").array_stats
     draws = varied_draws(*shape)
@@ -37,6 +40,19 @@ def test_equal_to_arviz(shape):
     assert_allclose(tail, arviz.ess(draws, method="tail", prob=(0.05, 0.95), **axes), rtol=1e-10)
     assert_allclose(error, arviz.mcse(draws, **axes), rtol=1e-10)
     assert_allclose(effective_size(draws), arviz.ess(draws, method="mean", **axes), rtol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(4, 100), (1, 7), (1, 2)])
+def test_estimates_equal_numpy(shape):
+    draws = varied_draws(*shape)
+    flat = draws.reshape(-1, draws.shape[2])
+    expected = [flat.mean(0), flat.std(0, ddof=1), *np.quantile(flat, [0.5, 0.1, 0.9], axis=0)]
+    assert_allclose(describe(draws, 0.8)[:5], expected, rtol=1e-12, atol=1e-15)
+
+
+def test_long_chains_that_disagree_do_not_sum_every_lag_directly():
+    draws = np.random.default_rng(0).normal(size=(2, 10**6, 1)) + np.array([0, 9])[:, None, None]
+    assert effective_size(draws)[0] < 3  # in a fraction of a second, rather than minutes
 
 
 def test_one_chain_is_judged_by_its_halves():
@@ -66,7 +82,7 @@ def test_infinite_draws_are_ranked_like_large_ones():
     large[large > 1.5] = 1e100
     infinite = np.where(large == 1e100, np.inf, large)
     assert_allclose(everything(infinite)[:3], everything(large)[:3])
-    assert np.isnan(mean_error(infinite)).all()
+    assert np.isnan(everything(infinite)[3]).all()
 
 
 def test_a_nan_spoils_its_own_parameter_alone():

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from mixwell import reference
-from mixwell._results.diagnostics import mean_error
+from mixwell._results.diagnostics import describe
 
 
 def test_it_imports_nothing_from_the_library():
@@ -134,7 +134,7 @@ def test_sweeps_on_their_own_data_keep_the_prior(family, options, shape, means):
 
     draws = np.array([history])
     error = draws.mean(axis=(0, 1)) - np.concatenate([v.ravel() for v in expected.values()])
-    assert np.all(np.abs(error) <= 4.5 * np.nan_to_num(mean_error(draws)))
+    assert np.all(np.abs(error) <= 4.5 * np.nan_to_num(describe(draws, 0.9)[5]))
 
 
 def test_poisson_sweeps_match_exact_enumeration():
@@ -147,4 +147,4 @@ def test_poisson_sweeps_match_exact_enumeration():
         events.append([z[0] == z[1], z[0] == z[4], z.min() == z.max()])
     draws = np.array([events], dtype=float)
     exact = [0.84653012888523175, 0.04367098056390237, 0.015262579112916894]
-    assert np.all(np.abs(draws.mean(axis=(0, 1)) - exact) < 4 * mean_error(draws))
+    assert np.all(np.abs(draws.mean(axis=(0, 1)) - exact) < 4 * describe(draws, 0.9)[5])

@@ -170,6 +170,23 @@ def test_past_the_limit_whole_chains_are_sorted():
     assert_array_equal(result[1], parameters)
 
 
+def test_draws_that_agree_are_returned_as_they_are(rng):
+    log_weights, parameters = weights(rng, [50, 50]), normals(rng, [0, 5], [1, 1])
+    result = relabel(schema("normal"), log_weights, parameters, np.zeros(2, int))
+    assert result[0] is log_weights and result[1] is parameters
+
+
+@pytest.mark.parametrize("mean", [[0, 5, 9], [0, 0.2, 9]])
+def test_chains_that_differ_only_in_their_numbering(rng, mean):
+    log_weights, parameters = weights(rng, [50] * 3), normals(rng, mean, [1, 9, 1])
+    mixed = log_weights.copy(), parameters.copy()
+    for array in mixed:
+        array[1], array[2] = array[1][:, [1, 2, 0]], array[2][:, [0, 2, 1]]
+    result = relabel(schema("normal"), *mixed, np.zeros(3, int))
+    assert_array_equal(result[0], log_weights)
+    assert_array_equal(result[1], parameters)
+
+
 def test_a_single_draw_is_sorted():
     parameters = np.array([[3.0, 1.0], [1.0, 1.0], [1.0, 0.5]]).reshape(1, 1, 3, 1, 2)
     result = relabel(schema("normal"), np.zeros((1, 1, 3)), parameters, np.zeros(3, int))

@@ -4,6 +4,7 @@ modules = [
   'chain',
   'coordinates',
   'dataset',
+  'diagnose',
   'dispatch',
   'model',
   'scoring',

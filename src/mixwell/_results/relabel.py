@@ -34,29 +34,35 @@ def relabel(
     """Make draws agree within and across chains, then number them as `canonical_order` does.
 
     Shapes are (chain, draw, k) and (chain, draw, k, factors, size). Components trade places only
-    with those that have the same value in `groups`. The arguments are left as they were.
+    with those that have the same value in `groups`. The arguments are never changed, and are
+    themselves the result if nothing has to move.
     """
     chains, length, k = log_weights.shape
-    total = chains * length
-    flat_weights = log_weights.reshape(total, k)
-    flat_parameters = parameters.reshape(total, *parameters.shape[2:])
+    flat_weights = log_weights.reshape(-1, k)
+    flat_parameters = parameters.reshape(-1, *parameters.shape[2:])
+    keys = _sort_keys(schema, log_weights, parameters)
 
-    source = np.arange(total * k).reshape(total, k)  # where each component will come from
-    keys = _sort_keys(schema, flat_weights, flat_parameters).reshape(-1, total * k)
+    moves = []  # a set's members, and the components that replace them: (chain, draw or 1, member)
     for members in _exchangeable_sets(groups):
-        if len(members) <= MAX_MATCHED_COMPONENTS:
-            chosen = members.take(_match(schema, flat_weights, flat_parameters, members))
-            runs = [source[:, :1] // k * k + chosen]
+        tie_breaker, key = (part.transpose(2, 0, 1)[members] for part in keys)
+        order = np.lexsort([tie_breaker.sum(axis=2), key.sum(axis=2)], axis=0)
+        if len(members) > MAX_MATCHED_COMPONENTS or _lie_apart(key, order):
+            if (order[1:] < order[:-1]).any():
+                moves.append((members, members[order.T[:, None]]))
         else:
-            runs = np.split(source[:, members], chains)
-        for run, target in zip(runs, np.split(source, len(runs)), strict=True):
-            target[:, members] = run[:, np.lexsort(keys.take(run.T, axis=1).sum(axis=2))]
+            chosen = _match(schema, flat_weights, flat_parameters, members)
+            picked = np.ascontiguousarray(chosen.T) * len(chosen) + np.arange(len(chosen))
+            order = np.lexsort([part.take(picked).sum(axis=1) for part in (tie_breaker, key)])
+            moves.append((members, members.take(chosen[:, order]).reshape(chains, length, -1)))
+    if not moves:
+        return log_weights, parameters
 
-    by_component = parameters.reshape(total * k, -1)
-    return (
-        log_weights.take(source).reshape(log_weights.shape),
-        by_component.take(source, axis=0).reshape(parameters.shape),
-    )
+    source = np.arange(log_weights.size).reshape(log_weights.shape)
+    for members, chosen in moves:
+        for member, component in zip(members, chosen.transpose(2, 0, 1), strict=True):
+            source[..., member] += component - member
+    by_component = parameters.reshape(-1, *parameters.shape[3:])
+    return log_weights.take(source), by_component.take(source, axis=0)
 
 
 def canonical_order(
@@ -69,27 +75,39 @@ def canonical_order(
     keys = _sort_keys(schema, log_weights, parameters)
     order = np.arange(len(log_weights))
     for members in _exchangeable_sets(groups):
-        order[members] = members[np.lexsort(keys[:, members])]
+        order[members] = members[np.lexsort([key[members] for key in keys])]
     return order
 
 
 def _exchangeable_sets(groups: Integers) -> list[NDArray[np.intp]]:
-    values, sizes = np.unique(groups, return_counts=True)
-    return [np.flatnonzero(groups == value) for value in values[sizes > 1]]
+    sets: dict[int, list[int]] = {}
+    for component, group in enumerate(groups.tolist()):
+        sets.setdefault(group, []).append(component)
+    return [np.array(members) for members in sets.values() if len(members) > 1]
 
 
-def _sort_keys(schema: Schema, log_weights: Floats, parameters: Floats) -> Floats:
-    """A tie-breaker and the main key, stacked for `np.lexsort`."""
+def _lie_apart(key: Floats, order: NDArray[np.intp]) -> bool:
+    """Whether, with each chain's components in `order`, their ranges of `key` never meet.
+
+    Then no label has switched, and there is nothing to match. `key` is (k, chain, draw).
+    """
+    ordered = order, np.arange(key.shape[1])
+    low, high = key.min(axis=2)[ordered].min(axis=1), key.max(axis=2)[ordered].max(axis=1)
+    return bool((high[:-1] < low[1:]).all())
+
+
+def _sort_keys(schema: Schema, log_weights: Floats, parameters: Floats) -> tuple[Floats, Floats]:
+    """A tie-breaker and the main key, in the order of `np.lexsort`."""
     first = parameters[..., 0, 0]
     if schema.family == "categorical":
-        return np.array([first, -np.exp(log_weights)])
+        return first, -np.exp(log_weights)
     if schema.family == "exponential":
-        return np.array([-log_weights, -first])  # the mean is 1 / rate
+        return -log_weights, -first  # the mean is 1 / rate
     if schema.family == "normal":
-        return np.array([parameters[..., 0, 1], first])
+        return parameters[..., 0, 1], first
     if schema.family == "multivariate_normal":
-        return np.array([parameters[..., 0, schema.columns], first])
-    return np.array([-log_weights, first])
+        return parameters[..., 0, schema.columns], first
+    return -log_weights, first
 
 
 def _features(schema: Schema, log_weights: Floats, parameters: Floats) -> Floats:
