@@ -1,0 +1,1 @@
+"""Fitting a mixture whose parameters are unknown."""
