@@ -92,7 +92,8 @@ def code_column(
 
 def unseen_level(name: str, index: tuple[Any, ...], value: Any, levels: Levels) -> ValueError:
     return ValueError(
-        f"{name} must be one of the levels {preview(levels)}, but {locate(name, index)} is {value!r}"
+        f"{name} must be one of the levels {preview(levels)}, "
+        f"but {locate(name, index)} is {value!r}"
     )
 
 

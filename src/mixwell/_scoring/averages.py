@@ -195,7 +195,7 @@ def _sum_outward(
         done += len(offsets)
         rows = rows[(count[rows] > done) & (weights.max(1) > _NEGLIGIBLE)]
     log_mass, mean = top + np.log(mass), total / mass
-    for row in rows:
+    for row in rows.tolist():
         one = slice(row, row + 1)
         rest = _sum_smooth(density, function, row, start[row] + step * done, end[row], scale[one])
         log_mass[one], mean[one] = _merge((log_mass[one], mean[one]), rest)

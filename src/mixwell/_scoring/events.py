@@ -186,11 +186,12 @@ def _with_piece_axis(rows: Observations) -> Observations:
 
 def _separate(low: Floats, high: Floats, discrete: bool) -> tuple[Floats, Floats, Any]:
     """Trim closed intervals along the last axis until none overlap, and mark those left."""
-    kept = low <= high
+    kept: Any = low <= high
     if not discrete:  # an exact value counts for nothing beside an interval of any width
         kept &= (low < high) | ~(low < high).any(-1, keepdims=True)
     order = np.argsort(np.where(kept, low, np.inf), axis=-1)
-    low, high, kept = (np.take_along_axis(a, order, -1) for a in (low, high, kept))
+    low, high = np.take_along_axis(low, order, -1), np.take_along_axis(high, order, -1)
+    kept = np.take_along_axis(kept, order, -1)
     reached = np.full(high.shape, -np.inf)
     reached[..., 1:] = np.maximum.accumulate(high[..., :-1], -1)
     return np.maximum(low, reached + discrete), high, kept & (high > reached)

@@ -33,7 +33,7 @@ def score_distributions(
     for j, member in enumerate(members if rows.upper is not None else ()):
         if member.discrete and not member.whole:
             raise ValueError(
-                f"events need discrete components with whole values, but components[{j}] is {member}"
+                f"events need components with whole values, but components[{j}] is {member}"
             )
 
     def work(batch: Observations, done: int, out: Any, logpdf: Any, constants: Any) -> int:

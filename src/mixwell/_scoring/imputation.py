@@ -98,7 +98,7 @@ def _into_series(mixture: Mixture, series: Any, filled: NDArray[Any], gaps: NDAr
 
 
 def _fill_column(mixture: Mixture, column: Any, filled: NDArray[Any], gaps: NDArray[Any]) -> Any:
-    """A copy of a pandas or Polars series. Levels keep its dtype where they can; means are floats."""
+    """A copy of a pandas or Polars series. Levels keep its dtype if they can; means are floats."""
     is_pandas, series = hasattr(column, "iloc"), type(column)
     if mixture._schema.levels is None:
         values = real_array("x", column)

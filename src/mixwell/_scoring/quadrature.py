@@ -25,7 +25,8 @@ def _clenshaw_curtis(order: int) -> tuple[Floats, Floats]:
     degrees = np.arange(order + 1)
     moments = np.zeros(order + 1)
     moments[::2] = 1 / (1 - degrees[::2] ** 2)
-    return (1 - np.cos(angles)) / 2, np.linalg.solve(np.cos(np.outer(degrees, angles)), moments)
+    weights = np.linalg.solve(np.cos(np.outer(degrees, angles)), moments)
+    return (1 - np.cos(angles)) / 2, weights.astype(np.float64)
 
 
 def integrate(
