@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import Floats
-from .._arrays import log_posterior, logsumexp, posterior, sample_labels
+from .._arrays import log_posterior, posterior, sample_labels
 from .._core.outputs import DRAW, EXPECTATION, LOG_DENSITY, LOG_POSTERIOR, MODE, POSTERIOR
 from .._errors import OutsideDomain
 from .._input.blocks import BLOCK, blocks
+from .._logsumexp import logsumexp
 from .._observations import Observations
 from .events import Pieces
 from .front import Scorer, cut
