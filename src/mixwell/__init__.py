@@ -13,6 +13,7 @@ from ._errors import ConvergenceWarning, UndefinedPosteriorError
 from ._input import Interval, Observed, OneOf
 from ._mixture import Mixture
 from ._priors import BetaPrior, DirichletPrior, GammaPrior, MultivariateNormalPrior, NormalPrior
+from ._results.fit import Fit
 
 __version__ = "0.1.0"
 
@@ -24,6 +25,7 @@ __all__ = [
     "ConvergenceWarning",
     "DirichletPrior",
     "Exponential",
+    "Fit",
     "GammaPrior",
     "Interval",
     "Mixture",
