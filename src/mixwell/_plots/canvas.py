@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-DATA_COLOUR = "0.82"
+DATA_COLOUR = "#e9e2d0"
+BAND_COLOUR = "#44597a"
 INK = "0.15"
 _MAX_LEGEND_ENTRIES = 12
 
@@ -32,6 +33,7 @@ def plain(text: Any) -> str:
     return str(text).replace("$", r"\$")
 
 
-def add_legend(ax: Any) -> None:
+def add_legend(ax: Any, above: bool) -> None:
+    place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2} if above else {}
     if len(ax.get_legend_handles_labels()[0]) <= _MAX_LEGEND_ENTRIES:
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(frameon=False, fontsize="small", **place)

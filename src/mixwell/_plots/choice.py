@@ -43,7 +43,7 @@ def plot_scene(scene: Scene, ax: Any, kind: str | None, columns: Any, bins: Any)
         draw_ellipses(ax, scene, chosen[:2])
     else:
         draw_profile(ax, scene, chosen)
-    add_legend(ax)
+    add_legend(ax, above=kind == "profile")  # profiles leave no corner free
     return ax
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arguments import Floats
 from .._input import Observed
-from .canvas import INK
+from .canvas import BAND_COLOUR, INK
 from .histogram import Column
 from .scene import Scene
 
@@ -34,7 +34,7 @@ def draw_density(ax: Any, scene: Scene, column: int, bins: Any) -> None:
     totals, style = np.sum(parts, axis=2), _line_style(scene, grid)
     if scene.uncertain:
         label = f"{100 * scene.interval:g}% band"
-        ax.fill_between(grid, *scene.band(totals), color=INK, alpha=0.2, lw=0, label=label)
+        ax.fill_between(grid, *scene.band(totals), color=BAND_COLOUR, alpha=0.3, lw=0, label=label)
     ax.plot(grid, totals.mean(axis=0), color=INK, lw=2.2, label="mixture", **style)
     for j, part in enumerate(np.mean(parts, axis=0).T):
         ax.plot(grid, part, lw=1.3, **style, **scene.component_style(j))
@@ -82,7 +82,9 @@ def _grid(scene: Scene, column: int, data: Column | None) -> Floats:
         margin = 0.06 * (data.ends[-1] - data.ends[0])
         low, high = data.ends[0] - margin, data.ends[-1] + margin
     low, high = np.clip([low, high], *schema.record._support)
-    high = min(high, schema.trials or np.inf)
+    if schema.family == "binomial":
+        trials: Any = schema.trials if data is None or data.size is None else data.size.max()
+        high = min(high, trials)
     local = np.linspace(spans[:, 0], spans[:, 1], _GRID_POINTS // 4).ravel()
     grid = np.append(np.linspace(low, high, _GRID_POINTS), local[(low < local) & (local < high)])
     return np.unique(np.round(grid) if schema.discrete else grid)

@@ -42,11 +42,12 @@ class Column:
         mass += np.diff([share @ np.clip((edge - start) / (stop - start), 0, 1) for edge in edges])
         ax.stairs(mass / np.diff(edges), edges, fill=True, color=DATA_COLOUR, label="data")
 
-        for limit, other, marker in ((self.high, self.low, "<"), (self.low, self.high, ">")):
+        sides = ("left", "<", self.high, self.low), ("right", ">", self.low, self.high)
+        for side, marker, limit, other in sides:
             censored = np.isfinite(limit) & np.isinf(other)
             if censored.any():
                 at = np.unique(limit[censored])
-                label = f"censored ({self.share[censored].sum():.1%})"
+                label = f"{side}-censored ({self.share[censored].sum():.1%})"
                 ax.plot(at, np.zeros_like(at), marker, color="0.4", clip_on=False, label=label)
 
     def _edges(self, bins: Any) -> Floats:

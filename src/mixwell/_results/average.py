@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._arguments import Floats, Integers
 from .._components import Components
+from .._components.base import log
 from .._core import scoring
 from .._core.outputs import EXPECTATION, LOG_DENSITY, LOGPDF, MODE, POSTERIOR
 from .._mixture import Mixture
@@ -47,16 +48,41 @@ class Average:
         """The posterior predictive, which is itself a mixture: of every draw's components."""
         log_weights = self.log_weights.ravel() - np.log(len(self))
         parameters = self.parameters.reshape(-1, *self.parameters.shape[2:])
-        return Mixture._from_packed(self._schema, log_weights, parameters)
+        return self._mixture(log_weights, parameters)
+
+    def mean(self) -> Mixture:
+        """The mixture at the mean of each parameter, in its public form."""
+        schema, d = self._schema, self._schema.columns
+        if schema.family == "multivariate_normal":
+            # The mean of L Lᵀ is Rᵀ R for the stacked Lᵀ = Q R, however near to singular it is.
+            lower = np.tril(self.parameters[:, :, 0, d:].reshape(-1, self.k, d, d))
+            upper: Any = np.linalg.qr(lower.transpose(1, 0, 3, 2).reshape(self.k, -1, d), mode="r")
+            root = upper.mT * np.sign(upper.diagonal(0, 1, 2))[:, None] / np.sqrt(len(self))
+            mean = _mean(self.parameters[:, :, 0, :d])
+            parameters = np.hstack([mean, root.reshape(self.k, -1)])[:, None]
+        else:
+            means = {name: _mean(draws) for name, draws in schema.unpack(self.parameters).items()}
+            parameters = schema.record._rebuild(means, schema.levels, schema.trials)._pack()
+        return self._mixture(log(_mean(np.exp(self.log_weights))), parameters)
+
+    def _mixture(self, log_weights: Floats, parameters: Floats) -> Mixture:
+        mixture = Mixture._from_packed(self._schema, log_weights, parameters)
+        d = self._schema.columns
+        if self._schema.family == "multivariate_normal":  # factorising L Lᵀ again could fail
+            mixture._record._store(_cholesky=np.tril(parameters[:, 0, d:].reshape(-1, d, d)))
+        return mixture
 
     @cached_property
     def _record(self) -> Components:
         return self[0]._record
 
     def given_label(self, label: int) -> Average:
-        """These draws with all of the weight on one component."""
-        certain = np.where(np.arange(self.k) == label, 0.0, -np.inf)
-        return Average(self._schema, np.tile(certain, (len(self), 1)), self.parameters[None])
+        """These draws with all of the weight on one component, or as they are for -1."""
+        log_weights = self.log_weights
+        if label >= 0:
+            log_weights = np.full_like(log_weights, -np.inf)
+            log_weights[:, label] = 0
+        return Average(self._schema, log_weights, self.parameters[None])
 
     def run(
         self,
@@ -137,7 +163,7 @@ class AverageOfFunctions:
             inexact = inexact | (rows.values[..., 0] < rows.upper)
         undefined = []
         for label in np.unique(labels).tolist():
-            average = self.average if label < 0 else self.average.given_label(label)
+            average = self.average.given_label(label)
             for among, models in ((~inexact, [average]), (inexact, average)):
                 if (chosen := among & (labels == label)).any():
                     out[chosen], row = self._mean(models, "_score", rows[chosen])
@@ -156,6 +182,11 @@ class AverageOfFunctions:
             firsts.append(getattr(scorer, method)(rows, EXPECTATION, one))
             total += one
         return total / len(firsts), min((row for row in firsts if row >= 0), default=-1)
+
+
+def _mean(draws: Floats) -> Floats:
+    """The mean over the first axis, which leaves a constant exactly as it is."""
+    return np.where((draws == draws[0]).all(axis=0), draws[0], draws.mean(axis=0))
 
 
 def _write(posterior: Floats, output: int, out: Any, constants: Any) -> None:

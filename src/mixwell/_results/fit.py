@@ -130,11 +130,7 @@ class Fit(Immutable):
 
     def mean_mixture(self) -> Mixture:
         """The mixture at the posterior mean of each parameter."""
-        means = {name: _mean(draws) for name, draws in self._draws.items()}
-        weights, schema = means.pop("weights"), self._schema
-        mixture = Mixture(weights, schema.record._rebuild(means, schema.levels, schema.trials))
-        mixture._store(_schema=schema)  # with the names of the columns
-        return mixture
+        return self._average.mean()
 
     def __repr__(self) -> str:
         chains, length, k = self._log_weights.shape
@@ -301,9 +297,3 @@ class Fit(Immutable):
 def _keep(array: NDArray[Any] | None) -> Any:
     """A copy, so that the caller may go on to reuse the array."""
     return array if array is None or array.size > _COPIED_NUMBERS else array.copy()
-
-
-def _mean(draws: Floats) -> Floats:
-    """The mean over chains and draws, which leaves a constant exactly as it is."""
-    first = draws[0, 0]
-    return np.where((draws == first).all(axis=(0, 1)), first, draws.mean(axis=(0, 1)))
