@@ -198,8 +198,8 @@ class Mixture(Immutable):
 
         `values` holds the m_j: (k,), S + (k,), a list of k functions of the observations, or
         one function for all. A function maps an array of rows to one number a row, and may be
-        called on any batch of rows. Given an event, or nothing, it is averaged over that under
-        its component. A component of probability 0 does not count, even if its value is NaN.
+        called on any batch of rows. Given an event, missing cells or nothing, it is averaged over
+        what is unknown. A component of probability 0 does not count, even if its value is NaN.
         """
         return expectation.expect(self, values, given, nan_policy, undefined, workers)
 

@@ -315,7 +315,8 @@ class Schema:
 
     def components(self, parameters: Floats) -> Components:
         """The record of a (k, factors, size) array, with no validation."""
-        return self.record._rebuild(self.unpack(parameters), self.levels, self.trials)
+        record = self.record._rebuild(self.unpack(parameters), self.levels, self.trials)
+        return record._remember(parameters)
 
     def pack(self, mixture: Any, name: str = "init") -> tuple[Floats, Floats]:
         """Copies of the log weights and packed parameters of a Mixture that fits this schema."""

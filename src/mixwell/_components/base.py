@@ -62,6 +62,10 @@ class Components(Immutable):
         """The record of fields that `_unpack` gave, with no validation."""
         return cls._unchecked(**fields, _trials=trials)
 
+    def _remember(self, parameters: Floats) -> Self:
+        """Keep whatever a rebuilt record's fields lose of its packed `parameters`."""
+        return self
+
     def _sample(self, labels: Integers, rng: np.random.Generator, size: Any) -> NDArray[Any]:
         """One value for each of the n `labels`. `size` is None, or broadcasts against them."""
         raise NotImplementedError

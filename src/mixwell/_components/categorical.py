@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._input import real_array
 from .._input.arrays import is_real
 from .._input.levels import Levels, read_levels
 from .._limits import MAX_LEVELS
-from .base import Components, check_size, groups, log
+from .base import Components, check_size, log
 
 
 class Categorical(Components):
@@ -75,6 +76,11 @@ class Categorical(Components):
     def _by_column(self) -> Floats:
         return self._table.reshape(len(self._table), len(self._levels), -1)
 
+    @cached_property
+    def _cumulative(self) -> Floats:
+        sums = self._by_column.cumsum(-1)
+        return sums / sums[..., -1:]
+
     @property
     def _shape(self) -> tuple[int, ...]:
         return self._table.shape[:-1]
@@ -98,10 +104,14 @@ class Categorical(Components):
         return cls._unchecked(_table=fields["p"], _levels=levels)
 
     def _sample(self, labels: Integers, rng: np.random.Generator, size: Any) -> NDArray[Any]:
-        codes = np.empty((len(labels), len(self._levels)), np.int64)
-        for j, rows in groups(labels):
-            for c, p in enumerate(self._by_column[j]):
-                codes[rows, c] = rng.choice(len(p), len(rows), p=p)
+        # Every cell's inverse CDF at once, by bisection: the first level whose sum exceeds u.
+        columns, width = self._cumulative.shape[1:]
+        u = rng.random((len(labels), columns))
+        codes, last = np.zeros(u.shape, np.int64), np.full(u.shape, width - 1)
+        for _ in range((width - 1).bit_length()):
+            middle = (codes + last) // 2
+            beyond = self._cumulative[labels[:, None], np.arange(columns), middle] <= u
+            codes, last = np.where(beyond, middle + 1, codes), np.where(beyond, last, middle)
         return self._decode(codes).reshape(labels.shape + self._shape[1:])
 
     def _fill(self, rows: Floats, posterior: Floats, size: Any) -> Floats:

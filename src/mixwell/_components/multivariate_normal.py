@@ -23,6 +23,7 @@ class MultivariateNormal(Components):
     family = _kernel = "multivariate_normal"
     _fields = ("mean", "covariance")
     _takes_intervals = False
+    _stored = (*_fields, "_cholesky")
     mean: Floats
     covariance: Floats
 
@@ -62,7 +63,15 @@ class MultivariateNormal(Components):
     def _expand(self, k: int) -> Self:
         d = self.mean.shape[1]
         check_size(k, d, d + 1)
-        return super()._expand(k)
+        record = super()._expand(k)
+        record._store(_cholesky=np.broadcast_to(self._cholesky, (k, d, d)))
+        return record
+
+    def _remember(self, parameters: Floats) -> Self:
+        # Factorising L Lᵀ again would fail for a draw that is nearly singular.
+        d = self.mean.shape[1]
+        self._store(_cholesky=np.tril(parameters[:, 0, d:].reshape(-1, d, d)))
+        return self
 
     def _pack(self) -> Floats:
         return np.hstack([self.mean, self._cholesky.reshape(len(self.mean), -1)])[:, None]

@@ -42,7 +42,10 @@ class Poisson(Components):
         return pack_columns(self.rate, log(self.rate))
 
     def _sample(self, labels: Integers, rng: np.random.Generator, size: Any) -> Integers:
-        return rng.poisson(self.rate[labels] if size is None else self.rate[labels] * size)
+        mean = self.rate[labels] if size is None else self.rate[labels] * size
+        if (largest := mean.max(initial=0)) > 1e18:
+            raise ValueError(f"rate must be at most 1e18 for draws to fit int64, got {largest:g}")
+        return rng.poisson(mean)
 
     def _fill(self, rows: Floats, posterior: Floats, size: Any) -> Floats:
         return super()._fill(rows, posterior, size) * (1 if size is None else size)

@@ -58,6 +58,10 @@ def read_cells(name: str, x: Any) -> NDArray[Any]:
         cells = np.asarray(x)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular, with rows of one length: {error}") from None
+    if cells.dtype == np.float32 and hasattr(x, "null_count"):
+        # Polars gives float32 for short integers with nulls, which must not lower the precision.
+        dtypes = x.dtypes if is_frame(x) else [x.dtype]
+        return cells if set(map(str, dtypes)) == {"Float32"} else cells.astype(np.float64)
     # One string in a list would turn its numbers and NaNs into strings too.
     return np.array(x, dtype=object) if is_list and cells.dtype.kind in "US" else cells
 

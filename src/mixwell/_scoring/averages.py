@@ -46,8 +46,8 @@ def average(law: Law, function: Function, low: Floats, high: Floats, size: Any =
             a, b = np.maximum(low[rows], least), np.minimum(high[rows], most)
             if law.table is not None:
                 part = _from_table(*law.table, function, a, b)
-            elif law.unbounded is not None:
-                part = _from_quantiles(law, law.unbounded, function, a, b)
+            elif law.source is not None:
+                part = _checked(law, law.source, function, a, b)
             else:
                 part = _from_density(law, function, a, b, sizes)
             log_mass[rows], mean[rows] = part
@@ -102,11 +102,30 @@ def _from_density(law: Law, function: Function, low: Floats, high: Floats, size:
     return log_mass, mean
 
 
-def _from_quantiles(
-    law: Law, source: Distribution, function: Function, low: Floats, high: Floats
-) -> Part:
-    """∫ function(Q(u)) du. Beside a pole, much of the mass may lie between adjacent floats."""
-    inside = np.nextafter(law.support, law.support[::-1])
+def _checked(law: Law, source: Distribution, function: Function, low: Floats, high: Floats) -> Part:
+    """From the density, unless the CDF shows mass that it missed, at a pole or a distant mode."""
+    p = source.call("cdf", high) - source.call("cdf", low - law.discrete)
+    measurable = p > 1e-8
+    if law.has_pole:  # a tail that starts at the support's end loses nothing to cancellation
+        measurable |= (p > 0) & (low == law.support[0])
+        measurable |= (source.call("ccdf", low) > 0) & (high == law.support[1]) & (high < np.inf)
+    log_mass, mean = np.zeros((2, len(low)))
+    missed = measurable & law.has_pole
+    if (rows := ~missed).any():
+        log_mass[rows], mean[rows] = _from_density(law, function, low[rows], high[rows], None)
+        missed |= rows & measurable & (np.exp(log_mass) < p * (1 - _ACCEPTABLE))
+    if missed.any():
+        if law.discrete:
+            raise NoAverage
+        log_mass[missed], mean[missed] = _from_quantiles(
+            source, function, low[missed], high[missed]
+        )
+    return log_mass, mean
+
+
+def _from_quantiles(source: Distribution, function: Function, low: Floats, high: Floats) -> Part:
+    """∫ function(Q(u)) du, from each end up to the median."""
+    inside = np.nextafter(source.support, source.support[::-1])
 
     def half(probability: str, inverse: str, outer: Floats, inner: Floats) -> Part:
         def composed(u: Floats) -> Floats:
@@ -115,16 +134,7 @@ def _from_quantiles(
         start, end = (np.minimum(source.call(probability, x), 0.5) for x in (outer, inner))
         return _integrate_outward(lambda rows, u: flat(u, None), composed, start, end, end)
 
-    log_mass, mean = _merge(half("cdf", "icdf", low, high), half("ccdf", "iccdf", high, low))
-    rare = log_mass < np.log(1e-8)  # too narrow or too far out for a difference of probabilities
-    rare &= (
-        (low > law.support[0]) & (high < law.support[1])
-        | (log_mass == -np.inf)
-        | np.isinf(high - low)
-    )
-    if rare.any():
-        log_mass[rare], mean[rare] = _from_density(law, function, low[rare], high[rare], None)
-    return log_mass, mean
+    return _merge(half("cdf", "icdf", low, high), half("ccdf", "iccdf", high, low))
 
 
 def _integrate_outward(

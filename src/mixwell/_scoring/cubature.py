@@ -1,15 +1,18 @@
-"""The mean of a function of several columns under one component, by a product rule."""
+"""The mean of a function over the missing cells of a row, under one component."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cache
 from math import prod
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._arguments import Floats
 from .._input.blocks import BLOCK
-from .averages import Function, NoAverage
+from .averages import Function, NoAverage, average
 from .laws import Law, law_of
 
 if TYPE_CHECKING:
@@ -22,33 +25,74 @@ _HIGHEST_ORDER = 64
 _AGREEMENT = 1e-9
 
 
-def joint_mean(mixture: Mixture, j: int, function: Function, size: Any) -> float:
-    """A sum over all likely values, or the Gauss rule that a rule of lower order confirms."""
-    schema = mixture._schema
-    if schema.discrete:
-        rules = [_listing(law_of(mixture, j, c), size) for c in range(schema.columns)]
-        return _apply(rules, function)[0]
-    order = min(_HIGHEST_ORDER, int((_MOST_POINTS / 4) ** (1 / schema.columns) + 1e-9))
+def mean_over_gaps(
+    mixture: Mixture, j: int, function: Function, row: Floats, size: float | None
+) -> float:
+    """E[function(X) | Z = j and the cells of `row` that are not NaN]."""
+    gaps = np.isnan(row)
+    rest = _conditional(mixture, j, row, gaps)
+
+    def completed(cells: Floats) -> Floats:
+        rows = np.tile(row, (len(cells), 1))
+        rows[:, gaps] = cells.reshape(len(cells), -1)
+        return function(rows)
+
+    columns = rest._schema.columns
+    sizes = None if size is None else np.array([size])
+    if columns == 1:
+        end = np.array([np.inf])
+        return average(law_of(rest, 0), completed, -end, end, sizes)[1].item()
+    if rest._schema.discrete:
+        return _apply([_listing(law_of(rest, 0, c), sizes) for c in range(columns)], completed)[0]
+    order = min(_HIGHEST_ORDER, int((_MOST_POINTS / 4) ** (1 / columns) + 1e-9))
     if order < 3:
         raise NoAverage
-    (fine, magnitude), (coarse, _) = (_gauss(mixture, j, function, n) for n in (order, order - 1))
+    (fine, magnitude), (coarse, _) = (_gauss(rest, completed, n) for n in (order, order - 1))
     if abs(fine - coarse) > _AGREEMENT * magnitude:
         raise NoAverage
     return fine
 
 
-def _gauss(mixture: Mixture, j: int, function: Function, order: int) -> tuple[float, float]:
+def _conditional(mixture: Mixture, j: int, row: Floats, gaps: NDArray[np.bool_]) -> Mixture:
+    """Component j's distribution of the missing cells, given the others."""
+    if gaps.all():
+        return mixture.component(j)
+    schema = mixture._schema
+    levels = schema.levels and tuple(schema.levels[c] for c in np.flatnonzero(gaps))
+    if schema.family == "multivariate_normal":
+        record: Any = mixture._record
+        # With the seen columns first, the factor's last block is that of the conditional.
+        order, seen = np.argsort(gaps, kind="stable"), np.count_nonzero(~gaps)
+        lower = np.linalg.qr(record._cholesky[j][order].T, mode="r").T
+        lower = lower * np.copysign(1, np.diag(lower))
+        standard = np.linalg.solve(lower[:seen, :seen], (row - record.mean[j])[~gaps])
+        mean = record.mean[j, gaps] + lower[seen:, :seen] @ standard
+        parameters = np.r_[mean, lower[seen:, seen:].ravel()][None, None]
+    else:
+        parameters = mixture._parameters[j : j + 1, gaps]
+    schema = replace(schema, columns=int(gaps.sum()), names=None, levels=levels)
+    return mixture._from_packed(schema, np.zeros(1), parameters)
+
+
+def _gauss(alone: Mixture, function: Function, order: int) -> tuple[float, float]:
+    record: Any = alone._record
+    exponential = record.family == "exponential"
+    if exponential:
+        origin, factor = 0, np.diag(record.mean[0])
+    else:
+        origin = record.mean[0]
+        factor = np.diag(record.sd[0]) if record.family == "normal" else record._cholesky[0]
+    rules = [_gauss_rule(exponential, order)] * len(factor)
+    return _apply(rules, lambda standard: function(origin + standard @ factor.T))
+
+
+@cache
+def _gauss_rule(exponential: bool, order: int) -> Rule:
+    """The rule for a standard exponential or a standard normal variable."""
     from numpy.polynomial import hermite_e, laguerre
 
-    record: Any = mixture._record
-    columns = mixture._schema.columns
-    if record.family == "exponential":
-        rule, origin, factor = laguerre.laggauss(order), 0, np.diag(record.mean[j])
-    else:
-        rule, origin = hermite_e.hermegauss(order), record.mean[j]
-        factor = np.diag(record.sd[j]) if record.family == "normal" else record._cholesky[j]
-    rules = [(rule[0], rule[1] / rule[1].sum())] * columns
-    return _apply(rules, lambda standard: function(origin + standard @ factor.T))
+    nodes, weights = (laguerre.laggauss if exponential else hermite_e.hermegauss)(order)
+    return nodes, weights / weights.sum()
 
 
 def _listing(law: Law, size: Any) -> Rule:

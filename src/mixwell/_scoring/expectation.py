@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._input import real_array
 from .._input.blocks import BLOCK, blocks
 from .._observations import Observations
 from .averages import NoAverage, average
-from .cubature import joint_mean
+from .cubature import mean_over_gaps
 from .events import Pieces
 from .front import score
 from .joint import evaluate, first_true, in_batches, weighted_sum
@@ -104,26 +105,24 @@ class FunctionMeans:
         return np.flatnonzero((weights > 0).reshape(-1, self.k).any(0)).tolist()
 
     def _means(self, j: int, rows: Observations) -> Floats:
-        """m_j at each of n exact values, or its mean over each interval or missing row."""
+        """m_j at each of n exact values, or its mean over each interval or over missing cells."""
         if not callable(self.values[j]):
             return self._check(j, self.values[j], rows.shape[0])
         x = rows.values.astype(np.float64)
         gaps = np.isnan(x)
-        blank = gaps.all(1)
+        blank, gapped = gaps.all(1), gaps.any(1)
         wide = np.zeros(len(x), bool) if rows.upper is None else x[:, 0] < rows.upper
         means = np.empty(len(x))
-        if (exact := ~(blank | wide)).any():
+        if (exact := ~(gapped | wide)).any():
             means[exact] = self._call(j, x[exact])
-        if (np.isnan(means[exact]) & gaps[exact].any(1)).any():
-            raise ValueError(
-                f"values[{j}] must not depend on a missing cell, but it returned NaN for a row of "
-                "given that has one; impute the row first"
-            )
         try:
             if wide.any():
                 means[wide] = self._over_intervals(j, rows[wide])
             if blank.any():
                 means[blank] = self._over_everything(j, rows[blank])
+            for i in np.flatnonzero(gapped & ~blank):
+                size = None if rows.size is None else float(rows.size[i])
+                means[i] = mean_over_gaps(self.mixture, j, partial(self._call, j), x[i], size)
         except NoAverage:
             raise ValueError(
                 f"values[{j}] must have a mean that can be computed under component {j}, but its "
@@ -140,29 +139,18 @@ class FunctionMeans:
 
     def _over_everything(self, j: int, rows: Observations) -> Any:
         """Once for each distinct number of trials or exposure."""
-        sizes, inverse = (
-            (None, 0) if rows.size is None else np.unique(rows.size, return_inverse=True)
-        )
-        if self._schema.columns == 1:
-            ends = np.full(1 if sizes is None else len(sizes), np.inf)
-            return self._over_intervals(j, Observations(-ends[:, None], ends, sizes, False))[
-                inverse
-            ]
-        each: Any = [None] if sizes is None else sizes.astype(np.float64)[:, None]
-        means = [joint_mean(self.mixture, j, lambda x: self._call(j, x), size) for size in each]
-        return np.array(means)[inverse]
+        row, function = np.full(self._schema.columns, np.nan), partial(self._call, j)
+        if rows.size is None:
+            return mean_over_gaps(self.mixture, j, function, row, None)
+        sizes, inverse = np.unique(rows.size.astype(np.float64), return_inverse=True)
+        return np.array([mean_over_gaps(self.mixture, j, function, row, n) for n in sizes])[inverse]
 
     def _call(self, j: int, x: Floats) -> Floats:
         """The function at (n, columns) values, which it sees as users write them."""
         cells: Any = x
         if self._schema.levels is not None:
             record: Any = self.mixture._record
-            gaps = np.isnan(x)
-            cells = record._decode(np.where(gaps, 0, x).astype(np.int64))
-            if gaps.any():
-                cells = np.where(
-                    gaps, np.nan, cells if cells.dtype.kind in "biuf" else cells.astype(object)
-                )
+            cells = record._decode(x.astype(np.int64))
         return self._check(j, self.values[j](cells if self._schema.vector else cells[:, 0]), len(x))
 
     def _check(self, j: int, returned: Any, count: int) -> Floats:

@@ -77,6 +77,6 @@ def _log_probability(member: Distribution, low: Floats, high: Floats) -> Floats:
     outside = (high <= member.support[0] - member.discrete) | (before >= member.support[1])
     result[outside] = -np.inf
     if (doubtful := doubtful & ~outside).any():
-        law = replace(distribution_law(member), unbounded=None)
+        law = replace(distribution_law(member), source=None)
         result[doubtful] = average(law, np.zeros_like, low[doubtful], high[doubtful])[0]
     return result

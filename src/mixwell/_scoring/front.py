@@ -121,7 +121,8 @@ def _one_a_row(constants: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         return np.broadcast_to(constants, shape)
     except ValueError:
         raise ValueError(
-            f"values must have shape {shape[-1:]}, or {shape} to match given, got {constants.shape}"
+            f"values must have shape {shape} to match given, or broadcast to that, "
+            f"got {constants.shape}"
         ) from None
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arguments import require
 from .._core.outputs import POSTERIOR
 from .._errors import OutsideDomain
 from .._input import Observed, real_array
@@ -30,7 +31,8 @@ def impute(mixture: Mixture, x: Any) -> Any:
     schema = mixture._schema
     rows = schema.read(x, "omit")
     if isinstance(x, Observed):
-        schema.read_size(Observations(rows.values, None, None, False), x)  # sizes must be known
+        for name, size in (("trials", x.trials), ("exposure", x.exposure)):
+            require(name, size, size is None or size == size, "known in every row")
         x = x.values
     filled = _fill(mixture, rows)
     if schema.levels is not None:
@@ -113,9 +115,11 @@ def _fill_column(mixture: Mixture, column: Any, filled: NDArray[Any], gaps: NDAr
         result = series(column.name, cells, strict=False)
         kept = result.cast(column.dtype, strict=False)
         return kept if kept.to_list() == result.to_list() else result
-    result = column.copy()
+    result, guesses = column.copy(), filled[gaps].tolist()
+    if column.dtype.kind == "b" and set(guesses) <= {0, 1}:
+        guesses = list(map(bool, guesses))
     try:
-        result[gaps] = filled[gaps].tolist()
+        result[gaps] = guesses
     except (TypeError, ValueError):  # the level is one that this dtype cannot hold
         result = series(cells, column.index, name=column.name)
     return result

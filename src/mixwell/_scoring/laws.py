@@ -29,7 +29,8 @@ class Law:
     discrete: bool
     bounded_by_size: bool = False
     table: tuple[Floats, Floats] | None = None  # every value, with its probability
-    unbounded: Distribution | None = None  # the source, if its density is infinite somewhere
+    source: Distribution | None = None  # whose probabilities can check the density's integral
+    has_pole: bool = False
 
     def bounds(self, size: Any) -> tuple[Any, Any]:
         """The least and the greatest value that can occur."""
@@ -58,9 +59,9 @@ def law_of(mixture: Mixture, j: int, column: int = 0) -> Law:
 
     record = alone._record
     with np.errstate(over="ignore"):
-        mean, sd = record.mean.item(), min(record.variance.item() ** 0.5, 1e154)
-    if not schema.discrete:  # the square of a tiny scale underflows
-        sd = sd or abs(mean)
+        mean, sd = record.mean.item(), record.variance.item() ** 0.5
+    if not schema.discrete and sd in (0, np.inf):  # an exponential's variance is out of range
+        sd = mean
     trials = record._size_name == "trials"
     return Law(log_density, mean, sd, record._support, schema.discrete, trials)
 
@@ -76,7 +77,8 @@ def distribution_law(source: Distribution) -> Law:
         source.support,
         source.discrete,
         table=source.table,
-        unbounded=source if singular else None,
+        source=source,
+        has_pole=bool(singular),
     )
 
 
