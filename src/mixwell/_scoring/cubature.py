@@ -63,7 +63,7 @@ def _conditional(mixture: Mixture, j: int, row: Floats, gaps: NDArray[np.bool_])
         record: Any = mixture._record
         # With the seen columns first, the factor's last block is that of the conditional.
         order, seen = np.argsort(gaps, kind="stable"), np.count_nonzero(~gaps)
-        lower = np.linalg.qr(record._cholesky[j][order].T, mode="r").T
+        lower = np.transpose(np.linalg.qr(record._cholesky[j][order].T, mode="r"))
         lower = lower * np.copysign(1, np.diag(lower))
         standard = np.linalg.solve(lower[:seen, :seen], (row - record.mean[j])[~gaps])
         mean = record.mean[j, gaps] + lower[seen:, :seen] @ standard
