@@ -1,5 +1,7 @@
 """Fast, exact posteriors and Gibbs sampling for finite mixture models."""
 
+from ._arrays import log_posterior, posterior, sample_labels
+from ._build_info import build_info
 from ._components import (
     Bernoulli,
     Binomial,
@@ -10,7 +12,11 @@ from ._components import (
     Poisson,
 )
 from ._errors import ConvergenceWarning, UndefinedPosteriorError
+from ._fitting.em import EMResult, em
+from ._fitting.gibbs import gibbs
+from ._fitting.sampler import Sampler
 from ._input import Interval, Observed, OneOf
+from ._logsumexp import logsumexp
 from ._mixture import Mixture
 from ._priors import BetaPrior, DirichletPrior, GammaPrior, MultivariateNormalPrior, NormalPrior
 from ._results.fit import Fit
@@ -24,6 +30,7 @@ __all__ = [
     "Categorical",
     "ConvergenceWarning",
     "DirichletPrior",
+    "EMResult",
     "Exponential",
     "Fit",
     "GammaPrior",
@@ -36,5 +43,13 @@ __all__ = [
     "Observed",
     "OneOf",
     "Poisson",
+    "Sampler",
     "UndefinedPosteriorError",
+    "build_info",
+    "em",
+    "gibbs",
+    "log_posterior",
+    "logsumexp",
+    "posterior",
+    "sample_labels",
 ]

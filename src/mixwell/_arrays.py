@@ -155,7 +155,11 @@ def _apart_from(out: NDArray[Any], array: Any) -> Any:
     """Each row is read before it is written, so only a shifted overlap needs a copy."""
     if array is None or not np.may_share_memory(out, array):
         return array
-    same = (out.ctypes.data, out.strides, out.dtype) == (array.ctypes.data, array.strides, array.dtype)
+    same = (out.ctypes.data, out.strides, out.dtype) == (
+        array.ctypes.data,
+        array.strides,
+        array.dtype,
+    )
     return array if same else array.copy()
 
 

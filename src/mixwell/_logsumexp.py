@@ -49,7 +49,10 @@ def logsumexp(
         for each in sorted(axes, key=shape.__getitem__, reverse=True):
             total, sign = _reduce(total, sign, each, FLOAT64, threads, keepdims=True)
         total, sign = _reduce(total, sign, len(shape), dtype, threads)
-        total, sign = total.squeeze(tuple(axes)), None if sign is None else sign.squeeze(tuple(axes))
+        total, sign = (
+            total.squeeze(tuple(axes)),
+            None if sign is None else sign.squeeze(tuple(axes)),
+        )
 
     if return_sign and sign is None:
         sign = np.where(np.isnan(total), total, total > -np.inf)

@@ -113,6 +113,10 @@ class Schema:
     def read_rows(self, data: Any, nan_policy: str = "raise", name: str = "data") -> Observations:
         """As `read`, for data to fit: n >= 1 rows, every one of them inside the domain."""
         observations = self.read(data, nan_policy, name)
+        self.check_rows(observations, name)
+        return observations
+
+    def check_rows(self, observations: Observations, name: str) -> None:
         if len(observations.shape) != 1 or observations.shape == (0,):
             expected = f"(n, {self.columns})" if self.vector else "(n,)"
             raise ValueError(
@@ -120,7 +124,6 @@ class Schema:
                 f"but its rows have shape {observations.shape}"
             )
         self.validate(observations, name)
-        return observations
 
     def validate(self, observations: Observations, name: str) -> None:
         """Make the kernels' check of the domain ahead of time, and refuse empty intervals."""

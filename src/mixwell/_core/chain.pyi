@@ -34,6 +34,11 @@ class Chain:
     def sweep(self, dataset: Dataset, times: int, record: bool = False) -> list[NDArray[np.int64]]:
         """With `record`, return the last labels of each segment, or its (rows, k) shares."""
 
+    def sweep_rows(
+        self, values: NDArray[Any], size: NDArray[Any] | None, record: bool
+    ) -> NDArray[np.int64] | None:
+        """One sweep over plain rows. A bad value raises `OutsideDomain`, and changes nothing."""
+
     def maximise(self, dataset: Dataset, times: int) -> None:
         """Take plain EM steps."""
 

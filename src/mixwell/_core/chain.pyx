@@ -2,13 +2,14 @@
 cimport numpy as cnp
 from libc.stdint cimport uint64_t
 
-from mixwell._core.dataset cimport Segment, gather
+from mixwell._core.dataset cimport Segment, gather, start_segment
 from mixwell._core.maths.generator cimport next_bits, seed
 from mixwell._core.maths.simplex cimport update_simplex
 from mixwell._core.threads cimport new_team, poll, raise_for, release
 from mixwell._core.types cimport (
     ABSENT, FULL_LIKELIHOOD, HARD, OK, SOFT, cell_statistics, label_counts, n_totals,
 )
+from mixwell._core.views cimport view_observations
 
 import numpy as np
 
@@ -119,6 +120,23 @@ cdef class Chain:
                 status = sweep(
                     &self.state, &dataset.data, &records[0] if record and not times else NULL
                 )
+        raise_for(status, &self.state.team)
+        return labels
+
+    def sweep_rows(self, values, size, bint record):
+        cdef Segment segment
+        cdef Data data = Data(&segment, 1)
+        cdef int64_t* records = NULL
+        cdef Status status
+        start_segment(
+            &segment,
+            view_observations(&segment.rows, self.state.mixture, values, None, size, None, False),
+        )
+        labels = np.empty(segment.n, np.int64) if record else None
+        if record:
+            records = <int64_t*>cnp.PyArray_DATA(labels)
+        with nogil:
+            status = sweep(&self.state, &data, &records)
         raise_for(status, &self.state.team)
         return labels
 

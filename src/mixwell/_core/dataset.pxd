@@ -28,6 +28,12 @@ cdef class Dataset:
     cdef int require_match(self, const Mixture* m) except -1
 
 
+cdef inline void start_segment(Segment* segment, Py_ssize_t n) noexcept nogil:
+    """For n rows that count once each, and that nothing has checked yet."""
+    segment.n, segment.total_count, segment.blocks, segment.block_rows = n, n, NULL, 0
+    segment.rows.largest = 1e100  # so that sums of squares stay in range
+
+
 cdef Status gather(
     const Data* data, const Mixture* m, Gather kind, uint64_t key, Team* team, double* totals,
     int64_t** records,

@@ -176,6 +176,7 @@ cdef struct Rows:
     View size
     View counts
     View known
+    double largest  # size that a value may have
     bint omit  # NaN is a missing cell, not an error
     bint known_inform_weights
 

@@ -1,5 +1,6 @@
 """Describing NumPy arrays to the kernels. A view is valid while its array lives."""
 cimport numpy as cnp
+from libc.float cimport DBL_MAX
 
 from mixwell._core.types cimport (
     ABSENT, FLOAT32, FLOAT64, INT32, INT64, UINT8, Element, Mixture, Rows, View,
@@ -84,6 +85,7 @@ cdef inline void view_memory(
 
 cdef inline void clear_rows(Rows* rows) noexcept nogil:
     rows.upper.element = rows.size.element = rows.counts.element = rows.known.element = ABSENT
+    rows.largest = DBL_MAX
     rows.omit = rows.known_inform_weights = False
 
 

@@ -78,7 +78,7 @@ class Arrangement:
     _whole: Segment
     _origins: list[_Origin] | None = None  # None if the only segment is the caller's rows
 
-    def labels(self, records: Sequence[Integers], rng: np.random.Generator) -> Integers:
+    def labels(self, records: Sequence[Integers], rng: Any) -> Integers:
         """One label for each of the caller's rows, from one record for each segment.
 
         A record is (rows,) labels, or for a counted segment each component's share, (rows, k).
@@ -92,7 +92,7 @@ class Arrangement:
             rows, distinct = origin.trace()
             if distinct is not None:
                 # Equal rows come together, in random order, and are dealt their shares in turn.
-                shuffled = rng.permutation(len(rows))
+                shuffled = np.random.default_rng(rng).permutation(len(rows))
                 rows = rows[shuffled[distinct[shuffled].argsort(kind="stable")]]
                 components = np.tile(np.arange(record.shape[1]), len(record))
                 record = components.repeat(record.ravel())
@@ -116,7 +116,7 @@ def arrange(
     values, upper, omit = observations.values, observations.upper, observations.omit
     whole = Segment(values, upper, observations.size, counts, labels, omit)
     plain = not (thorough or omit) and upper is None and counts is None and labels is None
-    if plain or (values.nbytes > _LARGE_BYTES and _is_mapped(values)):
+    if plain or is_left_in_place(values):
         return Arrangement([whole], whole)
     full = schema.family == "multivariate_normal"
     sortable = thorough and schema.family in ("normal", "exponential") and _is_long_column(whole)
@@ -150,7 +150,10 @@ def _is_long_column(segment: Segment) -> bool:
     return columns == 1 and n >= _SORT_FROM and segment.counts is None and segment.size is None
 
 
-def _is_mapped(array: Any) -> bool:
+def is_left_in_place(array: Any) -> bool:
+    """Whether the array is large and memory-mapped."""
+    if array.nbytes <= _LARGE_BYTES:
+        return False
     while array is not None and not isinstance(array, mmap.mmap):
         array = array.obj if isinstance(array, memoryview) else getattr(array, "base", None)
     return array is not None

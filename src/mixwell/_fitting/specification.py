@@ -105,6 +105,16 @@ class Specification:
     def _take_survey(self) -> Survey:
         raise ValueError(f"prior must state every field if there are no data, got {self.prior!r}")
 
+    def options(self) -> dict[str, Any]:
+        """The keywords that describe this model again, apart from its prior and its rows."""
+        return {
+            "concentration": self.packed.concentration,
+            "shared_variance": self.shared_variance,
+            "fixed": copy.deepcopy(self._fixed_option),
+            "labels_inform_weights": self.labels_inform_weights,
+            "nan_policy": self.nan_policy,
+        }
+
     def with_k(self, k: int) -> Self:
         """The same model and data with another number of components."""
         other = copy.copy(self)

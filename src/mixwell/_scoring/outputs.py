@@ -11,18 +11,18 @@ from .._arguments import check_choice, locate
 from .._errors import UndefinedPosteriorError
 
 
-def check_out(out: Any, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+def check_out(out: Any, shape: tuple[int, ...], dtype: Any, name: str = "out") -> NDArray[Any]:
     """Return `out`, which must be able to receive a result of this shape and dtype."""
     if not isinstance(out, np.ndarray) or hasattr(out, "mask"):
-        raise TypeError(f"out must be a plain NumPy array, got {type(out).__name__}")
+        raise TypeError(f"{name} must be a plain NumPy array, got {type(out).__name__}")
     if out.dtype != dtype:
-        raise TypeError(f"out must have the result's dtype {np.dtype(dtype)}, got {out.dtype}")
+        raise TypeError(f"{name} must have the result's dtype {np.dtype(dtype)}, got {out.dtype}")
     if out.shape != shape:
-        raise ValueError(f"out must have the result's shape {shape}, got {out.shape}")
+        raise ValueError(f"{name} must have the result's shape {shape}, got {out.shape}")
     if not out.flags.writeable:
-        raise ValueError("out must be writeable, but it is read-only")
+        raise ValueError(f"{name} must be writeable, but it is read-only")
     if not out.flags.aligned:
-        raise ValueError("out must be aligned in memory, as the arrays of numpy.empty are")
+        raise ValueError(f"{name} must be aligned in memory, as the arrays of numpy.empty are")
     return out
 
 

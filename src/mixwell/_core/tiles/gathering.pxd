@@ -61,9 +61,16 @@ cdef inline void accumulate(
     double* totals,
 ) noexcept nogil:
     """Add the rows to `totals`, with `joint` as their weights."""
-    cdef Py_ssize_t j
-    for j in range(m.k if inform_weights else 0):
-        label_counts(totals)[j] += line_sum(tile.joint + j * tile.stride, tile.padded)
+    cdef Py_ssize_t i, j
+    cdef const double* weights
+    for i in range(0 if inform_weights else padded_rows(tile)):
+        tile.first[i] = 1 if tile.known[i] < 0 else 0
+    for j in range(m.k):
+        weights = tile.joint + j * tile.stride
+        label_counts(totals)[j] += (
+            line_sum(weights, tile.padded) if inform_weights
+            else line_dot(weights, tile.first, tile.padded)
+        )
     if censored:
         accumulate_censored(m, tile, rng, cell_statistics(m, totals))
     else:

@@ -14,35 +14,40 @@ cdef inline bint is_whole(double x) noexcept nogil:
     return ((x + 4503599627370496.0) - 4503599627370496.0 == x) | (x >= 4503599627370496.0)
 
 
-cdef inline bint in_domain(const Mixture* m, double x, double size) noexcept nogil:
-    cdef double highest = m.n_parameters - 1.0 if m.family.up_to_levels else 1.7976931348623157e308
+cdef inline bint in_domain(
+    const Mixture* m, const Rows* rows, double x, double size
+) noexcept nogil:
+    cdef double highest = m.n_parameters - 1.0 if m.family.up_to_levels else rows.largest
     highest = size if m.family.up_to_size else highest
-    return (x >= m.family.lowest) & (x <= highest) & (is_whole(x) | (not m.family.whole))
+    return (
+        (x >= larger(m.family.lowest, -rows.largest)) & (x <= highest)
+        & (is_whole(x) | (not m.family.whole))
+    )
 
 
 cdef inline bint check_domain(
-    const Mixture* m, Tile* tile, bint omit, Py_ssize_t first, Faults* faults
+    const Mixture* m, const Rows* rows, Tile* tile, Py_ssize_t first, Faults* faults
 ) noexcept nogil:
     cdef Py_ssize_t i, c, outside = 0, missing = 0
     cdef const double* x
-    cdef double value
+    cdef double value, lowest = larger(m.family.lowest, -rows.largest), highest = rows.largest
     for c in range(m.columns):
         x = tile.values + c * tile.stride
         if m.family.whole:
             for i in range(padded_rows(tile)):
                 missing |= x[i] != x[i]
-                outside |= (x[i] == x[i]) & (not in_domain(m, x[i], tile.size[i]))
+                outside |= (x[i] == x[i]) & (not in_domain(m, rows, x[i], tile.size[i]))
         else:
             for i in range(padded_rows(tile)):
                 missing |= x[i] != x[i]
-                outside |= (x[i] < m.family.lowest) | (x[i] == INFINITY)
+                outside |= (x[i] < lowest) | (x[i] > highest)
     tile.missing = missing != 0
-    if not outside and (omit or not missing):
+    if not outside and (rows.omit or not missing):
         return True
     for i in range(tile.rows):
         for c in range(m.columns):
             value = tile.values[c * tile.stride + i]
-            if not (in_domain(m, value, tile.size[i]) or (omit and value != value)):
+            if not (in_domain(m, rows, value, tile.size[i]) or (rows.omit and value != value)):
                 faults.bad_row, faults.bad_column = first + i, c
                 return False
     return True
@@ -84,7 +89,7 @@ cdef inline bint load_rows(
         load(&rows.upper, tile, first, tile.upper, 1)
         clip_intervals(m, tile)
         return True
-    return check_domain(m, tile, rows.omit, first, faults)
+    return check_domain(m, rows, tile, first, faults)
 
 
 cdef inline void log_densities(const Mixture* m, Tile* tile) noexcept nogil:

@@ -1,0 +1,152 @@
+"""Fitting a mixture by MCMC, from the caller's arguments to a `Fit`."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+
+from .._arguments import check_integer, seed_key, thread_count
+from .._errors import ConvergenceWarning
+from .._limits import MAX_CHAINS, MAX_STORED_NUMBERS
+from .._progress import Progress
+from .._results.convergence import MIN_BULK_SIZE, convergence_problem
+from .._results.fit import Fit
+from .._results.relabel import relabel
+from .arrange import arrange
+from .ownership import private_rows
+from .problem import Problem
+from .schedule import Schedule
+from .specification import ModelOptions, Specification
+from .starts import find_modes, spread_over_chains
+from .target import Point, Target, plain_point, read_start
+
+if TYPE_CHECKING:
+    from .._arguments import Seed
+    from .._mixture import Mixture
+
+_MOST_ITERATIONS = 10**12
+
+
+def gibbs(
+    data: Any,
+    k: int,
+    family: str | None = None,
+    *,
+    draws: int = 1000,
+    warmup: int | None = None,
+    chains: int = 4,
+    thin: int | None = None,
+    init: Mixture | None = None,
+    rng: Seed | None = None,
+    workers: int = -1,
+    progress: bool | None = None,
+    **model: Unpack[ModelOptions],
+) -> Fit:
+    """Draw from the posterior of a mixture of k components.
+
+    `family` is "normal" for one column and "multivariate_normal" for several, unless it is
+    given as one of those or "poisson", "exponential", "bernoulli", "binomial", "categorical".
+    Each chain keeps `draws` draws, one every `thin` iterations, after `warmup` iterations.
+    What is None is chosen from the data and the seed. `workers` changes no bit of the result.
+
+    The model's keywords are `prior`, `concentration`, `shared_variance`, `fixed`, `counts`,
+    `labels`, `labels_inform_weights` and `nan_policy`.
+
+    A fit that has not converged issues a `ConvergenceWarning` that says why.
+    """
+    run = Run.read(draws, warmup, chains, thin)
+    threads = thread_count(workers)
+    with Progress(progress, "sweep") as bar:
+        problem = Problem.read(data, k, family, model)
+        run.check_storage(problem)
+        start = None if init is None else read_start(problem, init)
+        fit = fit_problem(problem, run, start, seed_key(rng), threads, bar)
+    if (message := convergence_problem(fit)) is not None:
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return fit
+
+
+@dataclass(frozen=True)
+class Run:
+    """How long to sample."""
+
+    draws: int
+    warmup: int | None
+    chains: int
+    thin: int | None
+
+    @classmethod
+    def read(cls, draws: Any, warmup: Any, chains: Any, thin: Any) -> Self:
+        return cls(
+            check_integer("draws", draws, 1, MAX_STORED_NUMBERS),
+            None if warmup is None else check_integer("warmup", warmup, 0, _MOST_ITERATIONS),
+            check_integer("chains", chains, 1, MAX_CHAINS),
+            None if thin is None else check_integer("thin", thin, 1, _MOST_ITERATIONS),
+        )
+
+    def check_storage(self, specification: Specification) -> None:
+        each = specification.k * (1 + plain_point(specification.schema, 1).parameters.size)
+        if self.chains * self.draws * each > MAX_STORED_NUMBERS:
+            raise ValueError(
+                f"draws must fit in {MAX_STORED_NUMBERS:,} numbers, but {self.chains} chains of "
+                f"{self.draws:,} draws hold {each:,} each; keep fewer draws, and raise thin"
+            )
+
+
+def fit_problem(
+    problem: Problem, run: Run, start: Point | None, key: int, threads: int, progress: Progress
+) -> Fit:
+    rows = private_rows(problem.observations, problem.counts, problem.labels)
+    arrangement = arrange(problem.schema, *rows, thorough=True)
+    target = Target.of(problem, arrangement, problem.counts is not None, key)
+    return sample(target, run, start, key, threads, progress, rows)
+
+
+def sample(
+    target: Target,
+    run: Run,
+    start: Point | None,
+    key: int,
+    threads: int,
+    progress: Progress,
+    rows: tuple[Any, Any, Any] = (None, None, None),
+) -> Fit:
+    """`rows` are the observations, counts and labels that the fit will score by default."""
+    specification = target.specification
+    if start is None:
+        starts = spread_over_chains(find_modes(target, key), run.chains)
+    else:
+        starts = [start] * run.chains
+    schedule = Schedule(target, starts, key, threads, progress)
+    schedule.warm_up(run.warmup, run.draws)
+    thin = run.thin or schedule.thin(run.draws)
+    drawn = schedule.draw(run.draws, thin)
+    can_converge = run.thin is None and run.chains * run.draws >= 2 * MIN_BULK_SIZE
+    while True:
+        drawn = relabel(specification.schema, *drawn, specification.groups)
+        fit = Fit(
+            specification.schema,
+            *drawn,
+            prior=specification.prior,
+            observations=rows[0],
+            counts=rows[1],
+            labels=rows[2],
+            free=specification.free,
+            shared_variance=specification.shared_variance,
+            warmup=schedule.warmup,
+            thin=thin,
+        )
+        if not can_converge or 2 * thin > schedule.most_thin(run.draws) or fit.converged:
+            return fit
+        # Run as far again, and keep every second draw of the whole.
+        thin *= 2
+        kept = run.draws // 2
+        more = schedule.draw(run.draws - kept, thin)
+        log_weights, parameters = (
+            np.concatenate([old[:, run.draws - 2 * kept + 1 :: 2], new], axis=1)
+            for old, new in zip(drawn, more, strict=True)
+        )
+        drawn = log_weights, parameters

@@ -1,0 +1,120 @@
+"""One chain of `gibbs`, and the tuning of its marginal move."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._arguments import Floats
+from .._core.coordinates import Coordinates
+from .._core.outputs import HARD, LIKELIHOOD, SOFT
+from .._core.transition import Transition
+from .._progress import Progress
+from .target import Point, Target
+
+MOST_COORDINATES = 600  # past this, a dense metric costs more than the move gains
+_SLICE_EVALUATIONS = 12  # for one coordinate
+_REPORT_COST = 2e8  # estimated nanoseconds between reports of progress
+_SWEEP_PERIOD = 8
+
+
+class Walker:
+    """Costs are estimated nanoseconds. All tuning happens in `adapt`, before any draw is kept."""
+
+    def __init__(self, target: Target, start: Point, key: int, index: int, workers: int) -> None:
+        self.chain = target.chain(start, key, index, workers)
+        self.space = Coordinates(self.chain)
+        self._dataset, self._sketch = target.dataset, target.sketch
+        model, size = self.chain.model, self.space.size
+        self._update_cost = 40.0 * (model.log_weights.size + size)
+        self._exact_cost = self._dataset.cost(model, LIKELIHOOD)
+        self.sweep_cost = self._dataset.cost(model, HARD) + self._update_cost
+        # A sweep draws a value for each observation in an interval, however many are counted.
+        slice_cost = _SLICE_EVALUATIONS * size * (self._exact_cost + self._update_cost)
+        slicing = target.counted and 0 < slice_cost < self.sweep_cost
+        self.sweep_cost = slice_cost if slicing else self.sweep_cost
+        self.transition = Transition(self.space, self._dataset, slicing)
+        self._steps = 3.0  # in a trajectory
+
+    @property
+    def cost(self) -> float:
+        """Of one iteration, as the chain now runs."""
+        return self.cost_with_move if self.transition.trajectories else self.sweep_cost
+
+    @property
+    def cost_with_move(self) -> float:
+        period = self._period
+        trajectories = max(1, self.transition.trajectories)
+        exact = 0 if self._sketch is self._dataset else self._exact_cost * (1 + 1 / period)
+        return self.sweep_cost / period + exact + (1 + trajectories * self._steps) * self._step_cost
+
+    @property
+    def _step_cost(self) -> float:
+        return self._sketch.cost(self.chain.model, SOFT) + self._update_cost + self.space.size**2
+
+    @property
+    def _period(self) -> int:
+        return 1 if self.sweep_cost < 3 * self._step_cost else _SWEEP_PERIOD
+
+    def draw(self, count: int, thin: int, progress: Progress) -> tuple[Floats, Floats]:
+        """Log weights and parameters, with a leading axis of `count` draws."""
+        batch = max(_SWEEP_PERIOD, int(_REPORT_COST / (self.cost * thin)))
+        parts = []
+        for done in range(0, max(count, 1), batch):
+            parts.append(self.transition.run(min(batch, count - done), thin))
+            progress.advance(len(parts[-1][0]) * thin)
+        if len(parts) == 1:
+            return parts[0]
+        log_weights, parameters = zip(*parts, strict=True)
+        return np.concatenate(log_weights), np.concatenate(parameters)
+
+    def adapt(self, windows: list[int], progress: Progress) -> None:
+        """Turn the move on. Each window but the last refits its metric."""
+        transition = self.transition
+        for index, window in enumerate(windows):
+            positions, gradients = transition.explore(window, self._sketch)
+            progress.advance(window)
+            if transition.trajectories:
+                trajectories = transition.trajectories * transition.proposed
+                self._steps = max(1.0, transition.steps / trajectories)
+            if index == len(windows) - 1:
+                return
+            axes = _unit_axes(positions, gradients)
+            if axes is None:
+                continue
+            # Trajectories that were tuned to pass, and moves that do not: the sketch misleads.
+            if index == len(windows) - 2 and transition.accepted < 0.3 * transition.proposed:
+                self._sketch = self._dataset
+            transition.set_surrogate(self._sketch, axes, self.space.position, self._tilt())
+            spare = 0 if self._sketch is self._dataset else self._exact_cost / self._step_cost
+            transition.trajectories = int(np.clip(spare / (2 * self._steps), 1, 4))
+            transition.sweep_period = self._period
+
+    def stop_moving(self) -> None:
+        self.transition.trajectories, self.transition.sweep_period = 0, 1
+
+    def _tilt(self) -> Floats:
+        if self._sketch is self._dataset:
+            return np.zeros(self.space.size)
+        exact, rough = (self.space.log_posterior(rows)[1] for rows in (self._dataset, self._sketch))
+        return np.nan_to_num(exact - rough, posinf=0, neginf=0)
+
+
+def _unit_axes(positions: Floats, gradients: Floats) -> Floats | None:
+    """Rows A such that A' A estimates the posterior's covariance C.
+
+    For a normal posterior the gradient is -C⁻¹ (position - mode), so C solves
+    C cov(gradients) C = cov(positions), however badly the draws have mixed.
+    """
+    with np.errstate(all="ignore"):
+        x, g = positions - positions.mean(0), gradients - gradients.mean(0)
+        unit = np.sqrt(x.std(0) / g.std(0))
+        if not (np.isfinite(unit) & (unit > 0)).all():
+            return None
+        x, g = x / unit, g * unit
+    # The ridge leaves directions that the draws did not explore as the diagonal has them.
+    ridge = np.eye(len(unit)) * len(x) * (1e-6 if len(x) > 3 * len(unit) else 1e-2)
+    values, vectors = np.linalg.eigh(g.T @ g + ridge)
+    root = vectors * np.sqrt(np.maximum(values, ridge[0, 0]))
+    middle, turn = np.linalg.eigh(root.T @ (x.T @ x + ridge) @ root)
+    middle = np.maximum(middle, ridge[0, 0] ** 2)
+    return (turn * middle**0.25).T @ (root / np.maximum(values, ridge[0, 0])).T * unit
