@@ -22,15 +22,10 @@ add_project_arguments(
   language: 'cython',
 )
 
-# These let loops with selections and square roots vectorise, and change no result.
+add_project_arguments('-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION', language: 'c')
+# These let loops with selections and square roots vectorise, and reorder no arithmetic.
 add_project_arguments(
-  cc.get_supported_arguments(
-    '-fno-math-errno',
-    '-fno-trapping-math',
-    '-ffp-contract=fast',
-    '-fno-strict-aliasing',
-  ),
-  '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
+  cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
   language: 'c',
 )
 add_project_dependencies(cc.find_library('m', required: false), language: 'c')

@@ -1,14 +1,13 @@
 """Data to fit, and the one way in which every fit reads it: a pass that gathers totals."""
 cimport numpy as cnp
-from libc.math cimport INFINITY
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from mixwell._core.dispatch cimport kernels
 from mixwell._core.maths.generator cimport keyed_bits
-from mixwell._core.model cimport Model, row_cost, tile_scratch
+from mixwell._core.model cimport Model, row_cost
 from mixwell._core.threads cimport Work, run
-from mixwell._core.tiles.layout cimport LONG_TILE, blocks_scratch
+from mixwell._core.tiles.layout cimport LONG_TILE, blocks_scratch, mixture_tile_size
 from mixwell._core.tiles.lines cimport weighted_moments
 from mixwell._core.types cimport (
     ABSENT, FLOAT64, HARD, LANES, OK, SOFT, UNDEFINED, GatherJob, n_totals,
@@ -81,6 +80,7 @@ cdef int describe_blocks(Segment* segment) except -1:
     cdef double ones[LONGEST_BLOCK]
     cdef Py_ssize_t i, size = 2 * LANES
     cdef const double* x
+    cdef Block* block
     cdef double low, middle, high
     while size * size < segment.n and size < LONGEST_BLOCK:
         size *= 2
@@ -93,10 +93,9 @@ cdef int describe_blocks(Segment* segment) except -1:
     for i in range(segment.n // size):
         x = <const double*>segment.rows.values.data + i * size
         low, middle, high = x[0], x[size // 2], x[size - 1]
-        segment.blocks[i] = Block(
-            low, high, weighted_moments(x, ones, middle, size),
-            high - low <= 1000 * min(middle - low, high - middle) < INFINITY,
-        )
+        block = segment.blocks + i
+        block.low, block.high, block.moments = low, high, weighted_moments(x, ones, middle, size)
+        block.regular = high - low <= 1000 * min(middle - low, high - middle)
     return 0
 
 
@@ -134,7 +133,7 @@ cdef Status gather(
             job.record = records[i]
         work = Work(
             kernels.gather, &job, segment.n, LONG_TILE,
-            segment_cost(segment, m, kind) / max(segment.n, 1), tile_scratch(m), m, totals,
+            segment_cost(segment, m, kind) / max(segment.n, 1), mixture_tile_size(m), m, totals,
         )
         if kind == HARD and segment.blocks:
             work.task, work.granule = kernels.gather_blocks, BLOCKS_IN_CHUNK * segment.block_rows

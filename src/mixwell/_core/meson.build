@@ -23,6 +23,19 @@ if host_machine.cpu_family() == 'x86_64'
   }
 endif
 
+vector_flags = cc.get_supported_arguments('-ffp-contract=fast')
+if cc.get_id() == 'gcc'
+  # A loop vectorises only if its maths is inlined and its selections have not become jumps.
+  vector_flags += cc.get_supported_arguments(
+    '-fno-thread-jumps',
+    '-fno-tree-loop-distribute-patterns',
+    '-fno-loop-unroll-and-jam',
+    '--param=max-inline-insns-single=400',
+    '--param=inline-unit-growth=400',
+    '--param=large-function-growth=1000',
+  )
+endif
+
 foreach name : modules
   py.extension_module(
     name,
@@ -39,7 +52,7 @@ foreach isa, settings : instruction_sets
     'kernels_' + isa,
     'kernels.pyx',
     cython_args: ['--module-name', 'mixwell._core.kernels_' + isa],
-    c_args: ['-DSTRIP=@0@'.format(settings[0])] + settings[1],
+    c_args: ['-DSTRIP=@0@'.format(settings[0])] + settings[1] + vector_flags,
     install: true,
     subdir: 'mixwell/_core',
   )

@@ -10,4 +10,3 @@ cdef class Model:
 
 cdef void measure(Mixture* m) noexcept nogil
 cdef double row_cost(const Mixture* m, const Rows* rows) noexcept nogil
-cdef Py_ssize_t tile_scratch(const Mixture* m) noexcept nogil

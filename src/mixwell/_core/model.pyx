@@ -2,8 +2,7 @@
 cimport numpy as cnp
 
 from mixwell._core.dispatch cimport kernels
-from mixwell._core.tiles.layout cimport lay_out_for
-from mixwell._core.types cimport ABSENT, Tile
+from mixwell._core.types cimport ABSENT
 
 import numpy as np
 
@@ -48,8 +47,3 @@ cdef double row_cost(const Mixture* m, const Rows* rows) noexcept nogil:
     if rows.upper.element != ABSENT:
         each += 150 if m.family.whole else 5
     return 0.5 + m.k * each
-
-
-cdef Py_ssize_t tile_scratch(const Mixture* m) noexcept nogil:
-    cdef Tile tile
-    return lay_out_for(&tile, NULL, m)

@@ -3,12 +3,11 @@ cimport numpy as cnp
 from libc.stdint cimport uint64_t
 
 from mixwell._core.dispatch cimport kernels
-from mixwell._core.model cimport Model, row_cost, tile_scratch
+from mixwell._core.model cimport Model, row_cost
 from mixwell._core.threads cimport Work, new_team, raise_for, release, run
-from mixwell._core.tiles.layout cimport LONG_TILE, average_scratch, lay_out
+from mixwell._core.tiles.layout cimport LONG_TILE, average_scratch, mixture_tile_size, tile_size
 from mixwell._core.types cimport (
     ABSENT, EXPECTATION, LANES, LOG_DENSITY, LOGPDF, MODE, POSTERIOR, Mixture, Output, Results,
-    Tile,
 )
 from mixwell._core.views cimport (
     require_result, view_each, view_like, view_lines, view_observations, view_rows,
@@ -23,7 +22,6 @@ cdef enum:
 
 
 cdef Work array_work(ArrayJob* job, Py_ssize_t rows) noexcept nogil:
-    cdef Tile tile
     cdef bint rows_adjacent = 0 < job.log_density.strides[job.log_density.ndim - 1] <= 8
     job.by_row = job.results.output != MODE and (
         rows * (job.k + 4 * LANES) < LANES * job.k  # a tile would be mostly padding
@@ -31,7 +29,7 @@ cdef Work array_work(ArrayJob* job, Py_ssize_t rows) noexcept nogil:
     )
     return Work(
         kernels.score_array, job, rows, 1 if job.by_row else LONG_TILE, 1 + job.k,
-        lay_out(&tile, NULL, job.k, 0, job.by_row), NULL, NULL,
+        tile_size(job.k, 0, job.by_row), NULL, NULL,
     )
 
 
@@ -39,7 +37,7 @@ cdef Work score_work(const ScoreJob* job, Py_ssize_t rows) noexcept nogil:
     cdef double cost = row_cost(job.mixture, &job.rows)
     return Work(
         kernels.score, job, rows, LONG_TILE if cost < 1e4 else LANES, cost,
-        tile_scratch(job.mixture), NULL, NULL,
+        mixture_tile_size(job.mixture), NULL, NULL,
     )
 
 

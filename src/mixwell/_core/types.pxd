@@ -48,6 +48,13 @@ cdef struct View:
     Py_ssize_t strides[MAX_DIMENSIONS]
 
 
+cdef struct Ahead:
+    # Memory that a tile will soon read or write, or NULL.
+    const char* address
+    Py_ssize_t row_step
+    Py_ssize_t line_step
+
+
 cdef struct Tile:
     # A run of rows, small enough to stay in cache. Each buffer is a line of rows, or one line
     # for each column or component, `stride` apart. Inner loops run along the lines.
@@ -74,6 +81,8 @@ cdef struct Tile:
     double* first  # free lines
     double* second
     double* work  # the family's own
+    Ahead input
+    Ahead output
 
 
 cdef struct Mixture:
@@ -160,6 +169,8 @@ cdef struct Family:
 
     # For one column. Overwrite `joint` with log P_j(values <= X <= upper), where those differ.
     void (*log_probability)(const Mixture* m, Tile* tile) noexcept nogil
+    # For a continuous family and an interval beside the mode: log(P_j / f_j at the nearer end).
+    double (*log_reach)(const Mixture* m, Py_ssize_t j, double low, double high) noexcept nogil
     # A draw from component j within [low, high], or with no generator the mean and variance.
     Moments (*truncated)(
         const Mixture* m, Py_ssize_t j, double low, double high, double size, Generator* rng

@@ -57,6 +57,12 @@ cdef inline void log_probability(const Mixture* m, Tile* tile) noexcept nogil:
             joint[i] = value if low[i] < high[i] else joint[i]
 
 
+cdef inline double log_reach(
+    const Mixture* m, Py_ssize_t j, double low, double high
+) noexcept nogil:
+    return log_one_minus_exp(positive_rate(m, j) * (high - low)) - rate_of(m, j).log
+
+
 cdef inline Moments truncated(
     const Mixture* m, Py_ssize_t j, double low, double high, double _size, Generator* rng
 ) noexcept nogil:
@@ -85,5 +91,6 @@ cdef inline void describe_exponential(Family* family) noexcept nogil:
     family.name = b"exponential"
     describe_rates(family)
     family.add_log_density, family.log_ratio, family.summit = add_log_density, log_ratio, summit
-    family.log_probability, family.truncated = log_probability, truncated
+    family.log_probability, family.log_reach = log_probability, log_reach
+    family.truncated = truncated
     family.accumulate, family.absorb = accumulate, absorb

@@ -8,8 +8,9 @@ from libc.math cimport INFINITY, NAN, exp, log, sqrt
 from mixwell._core.families.cells cimport (
     location_is_free, log_hyperprior, owns_variance, prior_of, sharers, update_scale,
 )
+from mixwell._core.families.multivariate_residuals cimport Component, component_of
 from mixwell._core.families.multivariate_rows cimport (
-    Component, accumulate, add_log_density, component_of, log_ratio, merge,
+    accumulate, add_log_density, log_ratio, merge, work_lines,
 )
 from mixwell._core.maths.elementary cimport larger
 from mixwell._core.maths.generator cimport Generator
@@ -44,7 +45,7 @@ cdef inline void measure(Mixture* m) noexcept nogil:
     m.factors, m.n_constants = 1, 1 + d * d + (d + 3) * d
     m.n_statistics, m.n_prior = 1 + d + d * d, 1 + 2 * (d + d * d)
     m.n_parameters, m.n_coordinates, m.n_location = d + d * d, d + d * d, d
-    m.work_lines, m.work_numbers = d + 1, 2 * d * d + 3 * d
+    m.work_lines, m.work_numbers = work_lines(d), 2 * d * d + 3 * d
 
 
 cdef inline void prepare(Mixture* m) noexcept nogil:

@@ -1,250 +1,43 @@
-"""The multivariate normal over rows: densities, missing cells and statistics.
+"""The multivariate normal over rows: densities and statistics."""
+from libc.math cimport sqrt
 
-With Σ = L L', a component keeps W = L⁻¹ and the precision Λ = W' W. Given a row's observed
-cells O, its missing cells M are normal with precision Λ_MM, about the point that minimises
-r' Λ r, and that minimum is the quadratic form of the marginal density.
-"""
-from libc.math cimport exp, log, sqrt
-
-from mixwell._core.families.cells cimport constants_of, parameters_of
+from mixwell._core.families.multivariate_residuals cimport (
+    Component, Residuals, complete, component_of, marginalise, residuals_in, take_chosen_rows,
+    take_rows,
+)
 from mixwell._core.maths.elementary cimport times
 from mixwell._core.maths.generator cimport Generator
-from mixwell._core.maths.special cimport HALF_LOG_2PI
-from mixwell._core.maths.triangular cimport add_scaled, cholesky, solve_transposed
-from mixwell._core.maths.variates cimport log_gamma, normal
-from mixwell._core.tiles.layout cimport pad, padded_rows
+from mixwell._core.maths.products cimport STRIP, add_gram, row_length, subtract_half_squares
+from mixwell._core.maths.triangular cimport add_scaled
+from mixwell._core.tiles.layout cimport LONG_TILE, pad, padded_rows
 from mixwell._core.tiles.lines cimport copy, fill, line_dot, line_sum
 from mixwell._core.types cimport Mixture, Tile
 
-cdef extern from *:
-    enum:
-        STRIP  # rows for which four running sums fit in registers; the build sets it
+cdef enum:
+    MOST_DOTTED = 4  # up to this many columns, the scatter is quickest as dot products of lines
 
 
-cdef struct Component:
-    double* mean
-    double* lower  # L
-    double* log_height
-    double* precision
-    double* whitener  # W, followed by three rows of zeros
-
-
-cdef inline Component component_of(const Mixture* m, Py_ssize_t j) noexcept nogil:
-    cdef Py_ssize_t d = m.columns
-    cdef double* constants = constants_of(m, j)
-    return Component(
-        parameters_of(m, j), parameters_of(m, j) + d, constants, constants + 1,
-        constants + 1 + d * d,
-    )
-
-
-cdef struct Residuals:
-    # Some rows of a tile, less one component's mean.
-    Py_ssize_t d
-    Py_ssize_t rows
-    Py_ssize_t stride
-    double* lines
-    double* weights
-    # For a run of rows that lack the same cells:
-    Py_ssize_t n_gaps
-    Py_ssize_t* order  # the missing columns, then the others
-    double* factor  # C, where Λ_MM = C C'
-    double* vectors  # room for two
-
-
-cdef inline Residuals residuals_in(const Mixture* m, Tile* tile) noexcept nogil:
-    cdef Py_ssize_t d = m.columns
-    cdef double* numbers = tile.work + m.work_lines * tile.stride
-    return Residuals(
-        d, tile.padded, tile.stride, tile.work, tile.work + d * tile.stride, 0,
-        <Py_ssize_t*>numbers, numbers + d, numbers + d + d * d,
-    )
-
-
-cdef inline void take_rows(
-    Residuals* r, const Tile* tile, const double* mean, Py_ssize_t first, Py_ssize_t rows
-) noexcept nogil:
-    cdef Py_ssize_t i, c
-    cdef const double* x
-    cdef double* line
-    cdef double centre
-    r.rows = rows
-    for c in range(r.d):
-        x, line, centre = tile.values + c * r.stride + first, r.lines + c * r.stride, mean[c]
-        for i in range(rows):
-            line[i] = x[i] - centre
-
-
-cdef inline void take_weighted_rows(
-    Residuals* r, Tile* tile, const double* mean, const double* weights
-) noexcept nogil:
-    """Take the whole tile, or where most weights are negligible just the other rows."""
-    cdef Py_ssize_t* chosen = <Py_ssize_t*>tile.first
-    cdef Py_ssize_t i, c, count = 0
-    for i in range(padded_rows(tile) if r.d > 3 else 0):
-        count += weights[i] > 1e-200
-    if r.d <= 3 or 2 * count > tile.rows:
-        copy(r.weights, weights, padded_rows(tile))
-        take_rows(r, tile, mean, 0, padded_rows(tile))
-        return
-    count = 0
-    for i in range(tile.rows):
-        chosen[count], r.weights[count] = i, weights[i]
-        count += weights[i] > 1e-200
-    r.rows = pad(count)
-    fill(r.weights + count, 0, r.rows - count)
-    for c in range(r.d):
-        for i in range(count):
-            r.lines[c * r.stride + i] = tile.values[c * r.stride + chosen[i]] - mean[c]
-        fill(r.lines + c * r.stride + count, 0, r.rows - count)
-
-
-# Missing cells
-
-cdef inline void mark_runs(const Residuals* r, double* starts) noexcept nogil:
-    """starts = 1 where a row lacks other cells than the row before it."""
-    cdef Py_ssize_t i, c
-    cdef const double* x
-    fill(starts, 0, r.rows)
-    for c in range(r.d):
-        x = r.lines + c * r.stride
-        for i in range(1, r.rows):
-            starts[i] = 1 if (x[i] != x[i]) != (x[i - 1] != x[i - 1]) else starts[i]
-
-
-cdef inline Py_ssize_t begin_run(
-    Residuals* r, const double* precision, const double* starts, Py_ssize_t start
-) noexcept nogil:
-    """Find the gaps of the run that begins at `start`, factor Λ_MM, and return the run's end."""
-    cdef Py_ssize_t a, b, n = 0, seen = r.d, stop = start + 1
-    while stop < r.rows and starts[stop] == 0:
-        stop += 1
-    for a in range(r.d):
-        if r.lines[a * r.stride + start] == r.lines[a * r.stride + start]:
-            seen -= 1
-            r.order[seen] = a
-        else:
-            r.order[n] = a
-            n += 1
-    r.n_gaps = n
-    for a in range(n):
-        for b in range(a + 1):
-            r.factor[a * n + b] = precision[r.order[a] * r.d + r.order[b]]
-    cholesky(r.factor, n)
-    return stop
-
-
-cdef inline double* line_at(const Residuals* r, Py_ssize_t place, Py_ssize_t row) noexcept nogil:
-    return r.lines + r.order[place] * r.stride + row
-
-
-cdef inline void fill_gaps(
-    Residuals* r, const double* precision, Py_ssize_t start, Py_ssize_t stop, Generator* rng
-) noexcept nogil:
-    """r_M = -Λ_MM⁻¹ Λ_MO r_O, plus with a generator the mean noise of the row's repeats."""
-    cdef Py_ssize_t a, b, i, n = r.n_gaps, rows = stop - start
-    cdef double* line
-    cdef double inverse
-    for a in range(n):
-        line, inverse = line_at(r, a, start), 1 / r.factor[a * n + a]
-        fill(line, 0, rows)
-        for b in range(n, r.d):
-            add_scaled(
-                line, -inverse * precision[r.order[a] * r.d + r.order[b]], line_at(r, b, start), rows
-            )
-        for b in range(a):
-            add_scaled(line, -inverse * r.factor[a * n + b], line_at(r, b, start), rows)
-    for a in reversed(range(n)):
-        line, inverse = line_at(r, a, start), 1 / r.factor[a * n + a]
-        for i in range(rows if rng else 0):
-            if r.weights[start + i] > 0:
-                line[i] += normal(rng) / sqrt(r.weights[start + i])
-        for b in range(a + 1, n):
-            add_scaled(line, -r.factor[b * n + a], line_at(r, b, start), rows)
-        for i in range(rows):
-            line[i] *= inverse
-
-
-cdef inline void add_gap_scatter(
-    Residuals* r, double freedom, Generator* rng, double* scatter
-) noexcept nogil:
-    """scatter_MM += a Wishart(freedom, Λ_MM⁻¹) draw by Bartlett's method, or its mean."""
-    cdef Py_ssize_t column, a, b, n = r.n_gaps
-    cdef double* v = r.vectors
-    for column in range(n):
-        if rng and column >= freedom:
-            return
-        fill(v, 0, n)
-        v[column] = sqrt(2 * exp(log_gamma(rng, 0.5 * (freedom - column))) if rng else freedom)
-        for a in range(column + 1, n if rng else 0):
-            v[a] = normal(rng)
-        solve_transposed(r.factor, v, n, n)
-        for a in range(n):
-            for b in range(a + 1):
-                scatter[r.order[a] * r.d + r.order[b]] += v[a] * v[b]
-
-
-cdef inline void marginalise(
-    Residuals* r, Component component, double* starts, double* joint
-) noexcept nogil:
-    """Fill the gaps, and add to `joint` the log of the integral over them."""
-    cdef Py_ssize_t i, stop, start = 0
-    cdef double volume
-    mark_runs(r, starts)
-    while start < r.rows:
-        stop = begin_run(r, component.precision, starts, start)
-        fill_gaps(r, component.precision, start, stop, NULL)
-        volume = 0
-        for i in range(r.n_gaps):
-            volume += HALF_LOG_2PI - log(r.factor[i * r.n_gaps + i])
-        for i in range(start, stop):
-            joint[i] += -component.log_height[0] if r.n_gaps == r.d else volume
-        start = stop
-
-
-# Densities
-
-cdef inline void add_strip(
-    double* joint, const double* lines, Py_ssize_t stride, Py_ssize_t d, Component component
-) noexcept nogil:
-    """joint += log height - |W r|² / 2, four rows of W at a time."""
-    cdef double squares[STRIP]
-    cdef double z0[STRIP]
-    cdef double z1[STRIP]
-    cdef double z2[STRIP]
-    cdef double z3[STRIP]
-    cdef const double* w
-    cdef const double* r
-    cdef Py_ssize_t a, b, i
-    fill(squares, 0, STRIP)
-    for a in range(0, d, 4):
-        for i in range(STRIP):
-            z0[i] = z1[i] = z2[i] = z3[i] = 0
-        for b in range(min(a + 4, d)):
-            w, r = component.whitener + a * d + b, lines + b * stride
-            for i in range(STRIP):
-                z0[i] += w[0] * r[i]
-                z1[i] += w[d] * r[i]
-                z2[i] += w[2 * d] * r[i]
-                z3[i] += w[3 * d] * r[i]
-        for i in range(STRIP):
-            squares[i] += (z0[i] * z0[i] + z1[i] * z1[i]) + (z2[i] * z2[i] + z3[i] * z3[i])
-    for i in range(STRIP):
-        joint[i] += component.log_height[0] - 0.5 * squares[i]
+cdef inline Py_ssize_t work_lines(Py_ssize_t d) noexcept nogil:
+    """The residuals and their weights, then two copies of the tile with its rows contiguous."""
+    return d + 1 + (2 * row_length(d) if d > MOST_DOTTED else 0)
 
 
 cdef inline void add_log_density(const Mixture* m, Tile* tile, bint _normalised) noexcept nogil:
     cdef Residuals r = residuals_in(m, tile)
     cdef Component component
-    cdef Py_ssize_t j, start
+    cdef Py_ssize_t i, j, start
     cdef double* joint
+    cdef double log_height
     for j in range(m.k):
         component, joint = component_of(m, j), tile.joint + j * tile.stride
+        log_height = component.log_height[0]
         take_rows(&r, tile, component.mean, 0, padded_rows(tile))
+        for i in range(padded_rows(tile)):
+            joint[i] += log_height
         if tile.missing:
             marginalise(&r, component, tile.second, joint)
         for start from 0 <= start < tile.rows by STRIP:
-            add_strip(joint + start, r.lines + start, r.stride, r.d, component)
+            subtract_half_squares(joint + start, component.whitener, r.lines + start, r.stride, r.d)
 
 
 cdef inline double log_ratio(
@@ -303,21 +96,74 @@ cdef inline void merge(const Mixture* m, double* cell, const double* other) noex
     merge_means(cell, other[0], other + 1, d)
 
 
-cdef inline void complete(
-    Residuals* r, const double* precision, double* starts, Generator* rng, double* scatter
+cdef inline Py_ssize_t choose_rows(
+    const double* weights, Py_ssize_t rows, Py_ssize_t* chosen, double* chosen_weights
 ) noexcept nogil:
-    """Draw the missing cells, or with no generator average over them."""
-    cdef Py_ssize_t i, stop, start = 0
-    cdef double weight
-    mark_runs(r, starts)
-    while start < r.rows:
-        stop, weight = begin_run(r, precision, starts, start), 0
-        fill_gaps(r, precision, start, stop, rng)
-        for i in range(start, stop if r.n_gaps else 0):
-            # Repeats of a row also scatter about their own mean.
-            weight += max(r.weights[i] - 1, 0) if rng else r.weights[i]
-        add_gap_scatter(r, weight, rng, scatter)
-        start = stop
+    cdef Py_ssize_t i, count = 0
+    for i in range(rows):
+        chosen[count] = i
+        count += weights[i] > 1e-200
+    for i in range(count):
+        chosen_weights[i] = weights[chosen[i]]
+    return count
+
+
+cdef inline void scatter_by_lines(Residuals* r, double count, double* scatter) noexcept nogil:
+    """Add the residuals' scatter about their own mean, and leave that mean in r.vectors."""
+    cdef double weighted[LONG_TILE]
+    cdef Py_ssize_t i, a, b, rows = pad(r.rows)
+    cdef double* line
+    cdef double shift
+    fill(r.weights + r.rows, 0, rows - r.rows)
+    for a in range(r.d):
+        line = r.lines + a * r.stride
+        fill(line + r.rows, 0, rows - r.rows)
+        r.vectors[a] = shift = line_dot(line, r.weights, rows) / count
+        for i in range(rows):
+            line[i] -= shift
+            weighted[i] = r.weights[i] * line[i]
+        for b in range(a + 1):
+            scatter[a * r.d + b] += line_dot(weighted, r.lines + b * r.stride, rows)
+
+
+cdef inline void to_rows(
+    double* rows, const double* lines, Py_ssize_t stride, Py_ssize_t count, Py_ssize_t d
+) noexcept nogil:
+    cdef Py_ssize_t i, c, length = row_length(d)
+    fill(rows, 0, count * length if length > d else 0)
+    for c in range(d):
+        for i in range(count):
+            rows[i * length + c] = lines[c * stride + i]
+
+
+cdef inline void scatter_by_rows(
+    Residuals* r, const double* rows, const Py_ssize_t* chosen, double count, double* scaled,
+    double* scatter,
+) noexcept nogil:
+    """As `scatter_by_lines`, for r.rows chosen rows of values, given a guess in r.vectors."""
+    cdef double roots[LONG_TILE]
+    cdef double centre[8]
+    cdef double shift[8]
+    cdef const double* x
+    cdef Py_ssize_t i, c, first, length = row_length(r.d)
+    for i in range(r.rows):
+        roots[i] = sqrt(r.weights[i])
+    for first in range(0, length, 8):
+        for c in range(8):
+            centre[c], shift[c] = r.vectors[first + c] if first + c < r.d else 0, 0
+        for i in range(r.rows):
+            x = rows + chosen[i] * length + first
+            for c in range(8):
+                shift[c] += r.weights[i] * (x[c] - centre[c])
+        for c in range(8):
+            centre[c] += shift[c] / count
+        for i in range(r.rows):
+            x = rows + chosen[i] * length + first
+            for c in range(8):
+                shift[c] = roots[i] * (x[c] - centre[c])
+            copy(scaled + i * length + first, shift, 8)
+        copy(r.vectors + first, centre, min(8, r.d - first))
+    add_gram(scatter, scaled, r.rows, r.d)
 
 
 cdef inline void accumulate(
@@ -325,26 +171,42 @@ cdef inline void accumulate(
 ) noexcept nogil:
     cdef Residuals r = residuals_in(m, tile)
     cdef Component component
-    cdef Py_ssize_t i, j, a, b, d = r.d
+    cdef Py_ssize_t chosen[LONG_TILE]
+    cdef Py_ssize_t i, j, d = r.d
+    cdef const double* weights
     cdef double* cell
-    cdef double* line
-    cdef double* weighted = tile.first
-    cdef double count, shift
+    cdef double* rows = r.weights + tile.stride
+    cdef double* scaled = rows + row_length(d) * tile.stride
+    cdef double count
+    # Rows of expected weights are dense, which favours lines for longer.
+    cdef bint by_lines = d <= (MOST_DOTTED if rng else 3 * MOST_DOTTED)
+    if not by_lines and not tile.missing:
+        to_rows(rows, tile.values, tile.stride, tile.rows, d)
     for j in range(m.k):
-        component, cell = component_of(m, j), statistics + j * m.n_statistics
-        count = line_sum(tile.joint + j * tile.stride, tile.padded)
-        if not count > 1e-190:
+        component, weights = component_of(m, j), tile.joint + j * tile.stride
+        cell, count = statistics + j * m.n_statistics, line_sum(weights, tile.padded)
+        if not count > 1e-180:
             continue
-        take_weighted_rows(&r, tile, component.mean, tile.joint + j * tile.stride)
+        if by_lines and not tile.missing:
+            copy(r.weights, weights, padded_rows(tile))
+            take_rows(&r, tile, component.mean, 0, padded_rows(tile))
+        else:
+            r.rows = choose_rows(weights, tile.rows, chosen, r.weights)
         if tile.missing:
+            take_chosen_rows(&r, tile, component.mean, chosen, r.rows)
             complete(&r, component.precision, tile.second, rng, cell + 1 + d)
-        for a in range(d):
-            line = r.lines + a * r.stride
-            shift = line_dot(line, r.weights, r.rows) / count
-            r.vectors[a] = component.mean[a] + shift
-            for i in range(pad(r.rows)):
-                line[i] -= shift
-                weighted[i] = r.weights[i] * line[i]
-            for b in range(a + 1):
-                cell[1 + d + a * d + b] += line_dot(weighted, r.lines + b * r.stride, r.rows)
+
+        if by_lines:
+            scatter_by_lines(&r, count, cell + 1 + d)
+        elif tile.missing:
+            to_rows(rows, r.lines, r.stride, r.rows, d)
+            for i in range(r.rows):
+                chosen[i] = i
+            fill(r.vectors, 0, d)
+            scatter_by_rows(&r, rows, chosen, count, scaled, cell + 1 + d)
+        else:
+            copy(r.vectors, component.mean, d)
+            scatter_by_rows(&r, rows, chosen, count, scaled, cell + 1 + d)
+        if by_lines or tile.missing:  # the mean is that of residuals
+            add_scaled(r.vectors, 1, component.mean, d)
         merge_means(cell, count, r.vectors, d)

@@ -11,7 +11,8 @@ from mixwell._core.families.cells cimport (
 from mixwell._core.maths.elementary cimport larger, rounding_error, smaller, times
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.maths.special cimport (
-    HALF_LOG_2PI, NormalInterval, normal_excess_moments, normal_log_probability, standardise,
+    HALF_LOG_2PI, NormalInterval, normal_excess_moments, normal_log_probability, scaled_mass,
+    standardise,
 )
 from mixwell._core.maths.variates cimport inverse_gamma_or_mode, normal_excess, normal_or_mode
 from mixwell._core.tiles.layout cimport padded_rows
@@ -118,15 +119,33 @@ cdef inline double summit(const Mixture* m, Py_ssize_t j, double* location) noex
 cdef inline void log_probability(const Mixture* m, Tile* tile) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef double mean, inverse_sd, value
+    cdef NormalInterval z
     cdef const double* low = tile.values
     cdef const double* high = tile.upper
+    cdef double* near = tile.first
+    cdef double* far = tile.second
+    cdef double* width = tile.top
+    cdef double* mass = tile.rest
     cdef double* joint
     for j in range(m.k):
         joint, mean = tile.joint + j * tile.stride, (<Normal*>m.parameters)[j].mean
         inverse_sd = (<NormalConstants*>m.constants)[j].inverse_sd
         for i in range(padded_rows(tile)):
-            value = normal_log_probability(standardise(low[i], high[i], mean, inverse_sd))
+            z = standardise(low[i], high[i], mean, inverse_sd)
+            near[i], far[i], width[i] = z.near, z.far, z.width
+        for i in range(padded_rows(tile)):
+            mass[i] = scaled_mass(NormalInterval(near[i], far[i], width[i], 1))
+        for i in range(padded_rows(tile)):
+            value = normal_log_probability(near[i], mass[i])
             joint[i] = value if low[i] < high[i] else joint[i]
+
+
+cdef inline double log_reach(
+    const Mixture* m, Py_ssize_t j, double low, double high
+) noexcept nogil:
+    cdef double inverse_sd = (<NormalConstants*>m.constants)[j].inverse_sd
+    cdef double mass = scaled_mass(standardise(low, high, (<Normal*>m.parameters)[j].mean, inverse_sd))
+    return log(mass) - log(inverse_sd)
 
 
 cdef inline Moments truncated(
@@ -135,10 +154,10 @@ cdef inline Moments truncated(
     cdef Normal normal = (<Normal*>m.parameters)[j]
     cdef double inverse_sd = (<NormalConstants*>m.constants)[j].inverse_sd
     cdef NormalInterval z = standardise(low, high, normal.mean, inverse_sd)
-    cdef double x, variance = 0, step = normal.variance * inverse_sd * (-1 if z.mirrored else 1)
+    cdef double x, variance = 0, step = normal.variance * inverse_sd * z.sign
     cdef double excess = normal_excess(rng, z) if rng else normal_excess_moments(z, &variance)
     if z.near > -1:  # measured from the near end, a far tail keeps its digits
-        x = (high if z.mirrored else low) + step * excess
+        x = (high if z.sign < 0 else low) + step * excess
     else:
         x = normal.mean + step * (z.near + excess)
     return Moments(1, smaller(larger(x, low), high), variance * normal.variance)
@@ -293,7 +312,8 @@ cdef inline void describe_normal(Family* family) noexcept nogil:
     family.lowest = -INFINITY
     family.measure, family.prepare = measure, prepare
     family.add_log_density, family.log_ratio, family.summit = add_log_density, log_ratio, summit
-    family.log_probability, family.truncated = log_probability, truncated
+    family.log_probability, family.log_reach = log_probability, log_reach
+    family.truncated = truncated
     family.accumulate, family.merge, family.absorb = accumulate, merge, absorb
     family.update, family.update_scales = update, update_scales
     family.to_coordinates, family.from_coordinates = to_coordinates, from_coordinates

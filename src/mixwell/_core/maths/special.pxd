@@ -1,5 +1,5 @@
 """Factorials and normal tails, in forms that do not cancel. All are branch-free."""
-from libc.math cimport fabs
+from libc.math cimport copysign, fabs
 
 from mixwell._core.maths.elementary cimport (
     larger, log_with_excess, smaller, times, vector_exp, vector_log, vector_log1p,
@@ -74,7 +74,7 @@ cdef struct NormalInterval:
     double near
     double far
     double width
-    bint mirrored
+    double sign  # -1 if mirrored
 
 
 cdef inline NormalInterval standardise(
@@ -82,9 +82,9 @@ cdef inline NormalInterval standardise(
 ) noexcept nogil:
     cdef double a = (low - mean) * inverse_sd, b = (high - mean) * inverse_sd
     cdef NormalInterval z
-    z.mirrored = fabs(a) > fabs(b)
-    z.near = larger(-b if z.mirrored else a, -40)  # nothing lies below -40
-    z.far = -a if z.mirrored else b
+    z.sign = -1 if fabs(a) > fabs(b) else 1
+    z.near = larger(-b if fabs(a) > fabs(b) else a, -40)  # nothing lies below -40
+    z.far = -a if fabs(a) > fabs(b) else b
     z.width = smaller((high - low) * inverse_sd, larger(z.far, 0) + 40)
     return z
 
@@ -98,14 +98,8 @@ cdef inline double density_drop(NormalInterval z) noexcept nogil:
     return vector_exp(-0.5 * z.width * (z.near + z.far))
 
 
-cdef inline double normal_log_probability(NormalInterval z) noexcept nogil:
-    cdef double near_tail = mills_ratio(fabs(z.near))
-    cdef double far_tail = density_drop(z) * mills_ratio(fabs(z.far))
-    cdef double log_density = -0.5 * z.near * z.near - HALF_LOG_2PI
-    cdef double outside = vector_exp(log_density) * (near_tail + far_tail)
-    cdef double straddling = vector_log1p(-outside)
-
-    # Narrow: φ(middle) times the integral of its Hermite series.
+cdef inline double narrow_mass(NormalInterval z) noexcept nogil:
+    """P / φ(near) for a narrow interval: φ(middle) times the integral of its Hermite series."""
     cdef double middle = z.near + 0.5 * z.width
     cdef double w = z.width * z.width
     cdef double m = (middle * z.width) * (middle * z.width)
@@ -114,11 +108,22 @@ cdef inline double normal_log_probability(NormalInterval z) noexcept nogil:
         + (m * (m - 6 * w) + 3 * w * w) * (1.0 / 1920)
         + (m * (m * (m - 15 * w) + 45 * w * w) - 15 * w * w * w) * (1.0 / 322560)
     )
-    cdef bint narrow = is_narrow(z)
-    cdef double scaled = z.width * (1 + series) if narrow else near_tail - far_tail
-    log_density = -0.5 * middle * middle - HALF_LOG_2PI if narrow else log_density
-    cdef double one_sided = log_density + vector_log(scaled)
-    return one_sided if narrow | (z.near >= 0) else straddling
+    return z.width * (1 + series) * vector_exp(-0.25 * z.width * (z.near + middle))
+
+
+cdef inline double scaled_mass(NormalInterval z) noexcept nogil:
+    """P / φ(near); or for a wide interval about 0, where near < 0, (P - 1) / φ(near)."""
+    cdef double near_tail = copysign(mills_ratio(fabs(z.near)), z.near + 0.0)
+    cdef double tails = near_tail - density_drop(z) * mills_ratio(fabs(z.far))
+    return narrow_mass(z) if is_narrow(z) else tails
+
+
+cdef inline double normal_log_probability(double near, double mass) noexcept nogil:
+    """From the `scaled_mass` of an interval."""
+    cdef double log_density = -0.5 * near * near - HALF_LOG_2PI
+    cdef double straddling = vector_log1p(vector_exp(log_density) * smaller(mass, 0))
+    cdef double one_sided = log_density + vector_log(fabs(mass))
+    return straddling if mass < 0 else one_sided
 
 
 cdef inline double normal_excess_moments(NormalInterval z, double* variance) noexcept nogil:
@@ -126,12 +131,9 @@ cdef inline double normal_excess_moments(NormalInterval z, double* variance) noe
     if is_narrow(z):
         variance[0] = z.width * z.width / 12
         return 0.5 * z.width - (z.near + 0.5 * z.width) * variance[0]
-    cdef double drop = density_drop(z)
-    cdef double hazard  # φ(near) / P
-    if z.near >= 0:
-        hazard = 1 / (mills_ratio(z.near) - drop * mills_ratio(z.far))
-    else:
-        hazard = vector_exp(-0.5 * z.near * z.near - HALF_LOG_2PI - normal_log_probability(z))
+    cdef double drop = density_drop(z), mass = scaled_mass(z)
+    cdef double height = vector_exp(-0.5 * z.near * z.near - HALF_LOG_2PI)
+    cdef double hazard = height / (1 + height * mass) if mass < 0 else 1 / mass  # φ(near) / P
     cdef double mean = hazard * (1 - drop)
     cdef double spread = 1 - mean * (mean - z.near) - times(drop, hazard * z.width)
     variance[0] = smaller(larger(spread, 0), 1)

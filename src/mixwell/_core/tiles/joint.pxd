@@ -1,5 +1,5 @@
 """From observations to a tile's log joint, log π_j f_j(x), for any family."""
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 
 from mixwell._core.maths.elementary cimport larger
 from mixwell._core.tiles.layout cimport padded_rows
@@ -145,6 +145,48 @@ cdef inline void rescue(const Mixture* m, Tile* tile, Py_ssize_t i) noexcept nog
             tile.peak[i] = larger(joint[j * tile.stride], tile.peak[i])
 
 
+cdef inline void rescue_intervals(const Mixture* m, Tile* tile) noexcept nogil:
+    """Redo intervals far from every component, from the density at their nearer ends.
+
+    log P_j = log f_j(end) + log(P_j / f_j(end)), and the second term is of modest size.
+    """
+    cdef Py_ssize_t i, j, far = 0
+    cdef double low, high, end, top
+    cdef double* joint
+    for i in range(padded_rows(tile)):
+        far |= tile.level[i] + tile.peak[i] < -1e4
+    for i in range(tile.padded if far else 0):
+        low, high, joint = tile.values[i], tile.upper[i], tile.joint + i
+        if not (tile.level[i] + tile.peak[i] < -1e4 and low <= high and low < INFINITY):
+            continue
+        if high == -INFINITY or (tile.labelled and tile.known[i] >= 0):
+            continue
+        end = nearer_end(m, low, high)
+        if end != end:
+            continue
+        top = tile.level[i] + tile.peak[i]
+        tile.values[i] = end
+        rescue(m, tile, i)
+        tile.values[i], tile.peak[i] = low, -INFINITY
+        for j in range(m.k):
+            if low < high:
+                joint[j * tile.stride] += m.family.log_reach(m, j, low, high)
+            tile.peak[i] = larger(joint[j * tile.stride], tile.peak[i])
+        tile.level[i] = top - tile.peak[i]
+
+
+cdef inline double nearer_end(const Mixture* m, double low, double high) noexcept nogil:
+    """The end that faces every component's mode, or NaN if they lie on both sides."""
+    cdef Py_ssize_t j
+    cdef double location = 0
+    cdef bint above = True, below = True
+    for j in range(m.k):
+        m.family.summit(m, j, &location)
+        above &= low >= location
+        below &= high <= location
+    return low if above or low == high else high if below else NAN
+
+
 cdef inline void log_joint(
     const Mixture* m, Tile* tile, bint normalised, bint known_inform_weights
 ) noexcept nogil:
@@ -159,6 +201,8 @@ cdef inline void log_joint(
             take_out_level(tile)
         add_log_weights(m, tile, known_inform_weights)
         find_peaks(tile)
+        if tile.censored and not m.family.whole:
+            rescue_intervals(m, tile)
         return
     for j in range(m.k):
         fill(tile.joint + j * tile.stride, m.log_weights[j], padded_rows(tile))

@@ -12,6 +12,7 @@ from mixwell._core.maths.generator cimport keyed_bits, unit_interval
 from mixwell._core.maths.variates cimport pick
 from mixwell._core.tiles.layout cimport padded_rows
 from mixwell._core.tiles.lines cimport fill
+from mixwell._core.tiles.prefetch cimport prefetch
 from mixwell._core.tiles.softmax cimport exponentiate, is_defined
 from mixwell._core.types cimport LANES, Tile
 
@@ -54,6 +55,7 @@ cdef inline bint draw_screened(
             peak[i], total[i] = tile.peak[start + i], 0
         for j in range(tile.k):
             joint = tile.joint + j * tile.stride + start
+            prefetch(tile.input, start, j)
             for i in range(LANES):
                 total[i] += rough_exp(<float>(joint[i] - peak[i]))
                 steps[j * LANES + i] = total[i]

@@ -6,6 +6,7 @@ from mixwell._core.tiles.joint cimport load_rows, log_densities, log_joint, star
 from mixwell._core.tiles.labels cimport draw_labels, most_probable
 from mixwell._core.tiles.layout cimport copy_size, lay_out, lay_out_for, padded_rows, set_rows
 from mixwell._core.tiles.lines cimport fill, fold
+from mixwell._core.tiles.prefetch cimport look_ahead
 from mixwell._core.tiles.softmax cimport (
     exponentiate, find_peaks, first_undefined, is_defined, largest, log_marginal,
     signed_log_sum, take_out_level, to_log_posterior, to_posterior,
@@ -37,6 +38,8 @@ cdef inline void write_results(
 ) noexcept nogil:
     """Finish a tile whose `joint`, `peak` and `level` are filled."""
     cdef Py_ssize_t i
+    if results.output == POSTERIOR or results.output == LOG_POSTERIOR:
+        tile.output = look_ahead(&results.out, tile, first, k)
     if results.output != DRAW or results.logpdf.element != ABSENT:
         exponentiate(tile)
     if results.logpdf.element != ABSENT:
@@ -131,6 +134,7 @@ cdef inline void score_array(
     while start < stop:
         set_rows(&tile, 1 if job.by_row else stop - start)
         load(&job.log_density, &tile, start, tile.joint, job.k)
+        tile.input = look_ahead(&job.log_density, &tile, start + tile.rows, job.k)
         fill(tile.joint + job.k, -INFINITY, overhang)
         if job.weights.element != ABSENT:
             load(&job.weights, &tile, start, tile.spare, job.k)

@@ -6,7 +6,8 @@ from mixwell._core.maths.elementary cimport (
 )
 from mixwell._core.tiles.layout cimport padded_rows
 from mixwell._core.tiles.lines cimport copy, fill, fold
-from mixwell._core.types cimport LANES, Tile
+from mixwell._core.tiles.prefetch cimport prefetch
+from mixwell._core.types cimport LANES, Ahead, Tile
 
 
 cdef inline void largest(const Tile* tile, const double* lines, double* result) noexcept nogil:
@@ -61,11 +62,14 @@ cdef inline void sum_masses(
     cdef bint at_peak
     cdef Py_ssize_t start, i, j, at, stride = tile.stride
     cdef const double* joint = tile.joint
+    cdef Ahead source = tile.input, destination = tile.output
     for start from 0 <= start < tile.padded by LANES:
         for i in range(LANES):
             peak[i], top[i], rest[i] = tile.peak[start + i], 0, 0
         for j in range(tile.k):
             at = j * stride + start
+            prefetch(source, start, j)
+            prefetch(destination, start, j)
             for i in range(LANES):
                 # Testing for equality gives an infinite peak its mass, where inf - inf is NaN.
                 at_peak = joint[at + i] == peak[i]
@@ -154,13 +158,15 @@ cdef inline double log_likelihood(const Tile* tile) noexcept nogil:
     cdef double shift[LANES]
     cdef double product[LANES]  # of at most eight sums between 1 and k
     cdef Py_ssize_t start, i, at
+    cdef double real
     for i in range(LANES):
         shift[i], product[i] = 0, 1
     for start from 0 <= start < tile.padded by LANES:
         for i in range(LANES):
             at = start + i
-            shift[i] += tile.level[at] + tile.peak[at] if at < tile.rows else 0
-            product[i] *= tile.top[at] + tile.rest[at] if at < tile.rows else 1
+            real = <int>at < <int>tile.rows
+            shift[i] += real * (tile.level[at] + tile.peak[at])
+            product[i] *= real * (tile.top[at] + tile.rest[at]) + (1 - real)
     for i in range(LANES):
         shift[i] += vector_log(product[i])
     return fold(shift)

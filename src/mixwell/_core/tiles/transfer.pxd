@@ -43,19 +43,22 @@ cdef inline void move_run(
                 move(array + j * step + i, lines + j * stride + i, storing)
         return
     if item is double or item is float:
-        if step == 1 and row_step == count and stride == LONG_STRIDE:
+        if step == 1 and 2 <= row_step == count <= 8 and stride == LONG_STRIDE:
             if count == 2:
                 transpose(array, lines, rows, 2, storing)
-                return
-            if count == 3:
+            elif count == 3:
                 transpose(array, lines, rows, 3, storing)
-                return
-            if count == 4:
+            elif count == 4:
                 transpose(array, lines, rows, 4, storing)
-                return
-            if count == 8:
+            elif count == 5:
+                transpose(array, lines, rows, 5, storing)
+            elif count == 6:
+                transpose(array, lines, rows, 6, storing)
+            elif count == 7:
+                transpose(array, lines, rows, 7, storing)
+            else:
                 transpose(array, lines, rows, 8, storing)
-                return
+            return
     # Eight rows at a time fill a cache line of each line.
     for start in range(0, rows - 7, 8):
         for j in range(count):
