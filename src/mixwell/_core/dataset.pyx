@@ -103,7 +103,7 @@ cdef double segment_cost(const Segment* segment, const Mixture* m, Gather kind) 
     cdef double cost = row_cost(m, &segment.rows) * (1.5 if kind == SOFT else 1)
     cdef double draws = 0
     if kind == HARD and segment.blocks:
-        cost *= min(0.15 + 30.0 / segment.block_rows, 1)
+        cost *= 0.1 + 40.0 / segment.block_rows
     if kind == HARD and segment.rows.counts.element != ABSENT:
         cost += 30 * (m.k - 1)
     if segment.rows.upper.element != ABSENT and kind == HARD:

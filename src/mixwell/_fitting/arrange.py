@@ -20,7 +20,7 @@ from .segment import Segment, row_blocks
 __all__ = ["Arrangement", "Segment", "arrange"]
 
 _LARGE_BYTES = 2**28
-_SORT_FROM = 2**15  # rows
+_SORT_FROM = 2**12  # rows
 _REPEATS = 16  # a counted row costs about as much as this many plain ones
 
 # The bits of a row's kind. Each kind gets its own segment.

@@ -52,7 +52,7 @@ def find_modes(target: Target, key: int, starts: int | None = None, wanted: int 
         search.try_all([search.pooled])
     if not search.modes:
         raise UndefinedPosteriorError(
-            "no start gives every row a positive density: check `fixed` and `labels` against the data"
+            "no start gives every row a density: check `fixed` and `labels` against the data"
         )
     limit = search.tried + affordable
     while k > 1 and search.tried < limit:
@@ -158,7 +158,7 @@ def _off_the_boundary(schema: Schema, prior: PackedPrior) -> PackedPrior:
 
 
 def log_spreads(schema: Schema, parameters: Floats) -> Floats:
-    """log of the volume that each normal component's mean and covariance can move in, at one row."""
+    """The log volume that one row leaves to the mean and covariance of each normal component."""
     d = schema.columns
     if schema.kernel == "normal":
         return 1.5 * np.log(parameters[..., 1]).sum(1)

@@ -69,7 +69,9 @@ class Target:
         schema, k = specification.schema, specification.k
         precise = is_precise(schema, arrangement)
         rows = max(256, 64 * k) if precise else max(2048, 16 * k * schema.columns)
-        sample = sketch(arrangement, schema, rows, np.random.default_rng([key, 0]))
+        sample = None
+        if sum(len(segment.values) for segment in arrangement.segments) > 3 * rows:
+            sample = sketch(arrangement, schema, rows, np.random.default_rng([key, 0]))
         dataset = compile_rows(specification, arrangement.segments)
         if sample is None:
             return cls(specification, dataset, arrangement.segments, dataset, True, counted)

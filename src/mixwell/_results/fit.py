@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -24,8 +23,6 @@ from .waic import WAIC
 
 if TYPE_CHECKING:
     from .._arguments import Seed
-
-_COPIED_NUMBERS = 2**23  # larger data, which may be memory-mapped, are only referred to
 
 
 class Fit(Immutable):
@@ -73,9 +70,6 @@ class Fit(Immutable):
         warmup: int,
         thin: int,
     ) -> None:
-        if observations is not None:
-            rows = {name: getattr(observations, name) for name in ("values", "upper", "size")}
-            observations = replace(observations, **{name: _keep(a) for name, a in rows.items()})
         self._store(
             prior=prior,
             warmup=warmup,
@@ -84,8 +78,8 @@ class Fit(Immutable):
             _log_weights=log_weights,
             _parameters=parameters,
             _observations=observations,
-            _counts=_keep(counts),
-            _labels=None if labels is None else _keep(np.asarray(labels, np.int64)),
+            _counts=counts,
+            _labels=None if labels is None else np.asarray(labels, np.int64),
             _free=dict(free),
             _shared_variance=shared_variance,
         )
@@ -292,8 +286,3 @@ class Fit(Immutable):
         `log_likelihood` adds the (chain, draw, observation) array that `arviz.loo` needs.
         """
         return export.to_arviz(self, check_flag("log_likelihood", log_likelihood))
-
-
-def _keep(array: NDArray[Any] | None) -> Any:
-    """A copy, so that the caller may go on to reuse the array."""
-    return array if array is None or array.size > _COPIED_NUMBERS else array.copy()

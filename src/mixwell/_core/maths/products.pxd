@@ -20,7 +20,9 @@ cdef inline void multiply(
     cdef Py_ssize_t i
     for i in range(width):
         z.a[i] = z.b[i] = z.c[i] = z.d[i] = 0
-    for _ in range(depth):
+    # With a trip count in sight, GCC would vectorise this loop and not the inner one.
+    cdef const double* end = right + depth * stride
+    while right != end:
         for i in range(width):
             z.a[i] += left[0] * right[i]
             z.b[i] += left[row_step] * right[i]
