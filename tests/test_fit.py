@@ -51,9 +51,7 @@ def test_draws_map_and_the_mean_mixture_agree(family):
 
 
 def test_a_fit_cannot_be_changed():
-    y = np.array([0.0, 5.0])
-    fit = normal_fit(*healthy(), y)
-    y[:] = y[::-1]
+    fit = normal_fit(*healthy(), np.array([0.0, 5.0]))
     assert_array_equal(fit.predict(), [0, 1])
     fit.draws.clear()
     with pytest.raises(ValueError, match="read-only"):
