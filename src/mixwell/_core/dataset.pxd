@@ -11,6 +11,7 @@ cdef struct Segment:
     double total_count
     Block* blocks  # for sorted rows, or NULL
     Py_ssize_t block_rows
+    void* remote  # if not NULL, the rows are elsewhere, and this Python object reaches them
 
 
 cdef struct Data:
@@ -31,6 +32,7 @@ cdef class Dataset:
 cdef inline void start_segment(Segment* segment, Py_ssize_t n) noexcept nogil:
     """For n rows that count once each, and that nothing has checked yet."""
     segment.n, segment.total_count, segment.blocks, segment.block_rows = n, n, NULL, 0
+    segment.remote = NULL
     segment.rows.largest = 1e100  # so that sums of squares stay in range
 
 

@@ -1,16 +1,17 @@
 """Data to fit, and the one way in which every fit reads it: a pass that gathers totals."""
 cimport numpy as cnp
-from libc.stdlib cimport free, malloc
+from cpython.exc cimport PyErr_SetObject
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
 from mixwell._core.dispatch cimport kernels
 from mixwell._core.maths.generator cimport keyed_bits
 from mixwell._core.model cimport Model, row_cost
-from mixwell._core.threads cimport Work, run
+from mixwell._core.threads cimport Work, merge_totals, new_team, raise_for, release, run
 from mixwell._core.tiles.layout cimport LONG_TILE, blocks_scratch, mixture_tile_size
 from mixwell._core.tiles.lines cimport weighted_moments
 from mixwell._core.types cimport (
-    ABSENT, FLOAT64, HARD, LANES, OK, SOFT, UNDEFINED, GatherJob, n_totals,
+    ABSENT, FLOAT64, HARD, INTERRUPTED, LANES, OK, SOFT, UNDEFINED, GatherJob, n_totals,
 )
 from mixwell._core.views cimport view_each, view_observations
 
@@ -24,11 +25,11 @@ cdef enum:
 
 
 cdef class Dataset:
-    def __cinit__(self, Model model not None, segments, bint known_inform_weights):
+    def __cinit__(self, Model model not None, segments, bint known_inform_weights, remote=None):
         cdef Segment* segment
         self.family, self.columns = model.mixture.family, model.mixture.columns
         self.arrays = []
-        self.data.segments = <Segment*>malloc((len(segments) + 1) * sizeof(Segment))
+        self.data.segments = <Segment*>calloc(len(segments) + 1, sizeof(Segment))
         if not self.data.segments:
             raise MemoryError
         for part in segments:
@@ -37,7 +38,6 @@ cdef class Dataset:
             )
             self.arrays.append(arrays)
             segment = self.data.segments + self.data.n_segments
-            segment.blocks = NULL
             self.data.n_segments += 1
             segment.n = view_observations(
                 &segment.rows, &model.mixture, values, upper, size, known, part.omit
@@ -48,6 +48,11 @@ cdef class Dataset:
             self.total_count += segment.total_count
             if part.ascending and self.family.summit and is_plain_column(&segment.rows):
                 describe_blocks(segment)
+        if remote is not None:
+            self.arrays.append(remote)
+            self.data.segments[self.data.n_segments].remote = <void*>remote
+            self.data.n_segments += 1
+            self.total_count += remote.total_count
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -62,10 +67,29 @@ cdef class Dataset:
 
     def cost(self, Model model not None, Gather kind):
         cdef double total = 0
+        cdef const Segment* segment
         cdef Py_ssize_t i
         for i in range(self.data.n_segments):
-            total += 150 + segment_cost(self.data.segments + i, &model.mixture, kind)
+            segment = self.data.segments + i
+            if segment.remote:
+                total += (<object>segment.remote).cost(kind)
+            else:
+                total += 150 + segment_cost(segment, &model.mixture, kind)
         return total
+
+    def totals(self, Model model not None, Gather kind, uint64_t key):
+        self.require_match(&model.mixture)
+        totals = np.empty(n_totals(&model.mixture))
+        cdef double* numbers = <double*>cnp.PyArray_DATA(totals)
+        cdef Team team = new_team(1, True)
+        cdef Status status
+        with nogil:
+            status = gather(&self.data, &model.mixture, kind, key, &team, numbers, NULL)
+        release(&team)
+        if status == UNDEFINED:
+            return None
+        raise_for(status, &team)
+        return totals
 
 
 cdef bint is_plain_column(const Rows* rows) noexcept:
@@ -113,6 +137,26 @@ cdef double segment_cost(const Segment* segment, const Mixture* m, Gather kind) 
     return draws + cost * max(segment.n, LANES)
 
 
+cdef Status gather_remotely(
+    void* remote, const Mixture* m, Gather kind, uint64_t key, double* totals
+) noexcept with gil:
+    """Send the parameters, and merge what comes back. An error stays pending, for `raise_for`."""
+    cdef cnp.npy_intp[3] shape = [m.k, m.factors, m.n_parameters]
+    try:
+        log_weights = cnp.PyArray_SimpleNewFromData(1, shape, cnp.NPY_DOUBLE, m.log_weights)
+        parameters = cnp.PyArray_SimpleNewFromData(3, shape, cnp.NPY_DOUBLE, m.parameters)
+        for part in (<object>remote).totals(log_weights.copy(), parameters.copy(), kind, key):
+            if part is None:
+                return UNDEFINED
+            part = np.array(part, np.float64).reshape(n_totals(m))
+            merge_totals(m, totals, <double*>cnp.PyArray_DATA(part))
+        return OK
+    except BaseException as error:
+        failure = error
+    PyErr_SetObject(type(failure), failure)
+    return INTERRUPTED
+
+
 cdef Status gather(
     const Data* data, const Mixture* m, Gather kind, uint64_t key, Team* team, double* totals,
     int64_t** records,
@@ -126,6 +170,8 @@ cdef Status gather(
     memset(totals, 0, 8 * n_totals(m))
     for i in range(data.n_segments):
         segment = data.segments + i
+        if segment.remote:  # always the last
+            return gather_remotely(segment.remote, m, kind, key, totals)
         job = GatherJob(
             m, &segment.rows, kind, keyed_bits(key, i), NULL, segment.blocks, segment.block_rows
         )

@@ -1,4 +1,4 @@
 from contextvars import ContextVar
-from threading import Event
+from typing import Any
 
-cancellation: ContextVar[Event | None]
+cancellation: ContextVar[Any]  # None, or something with the `is_set` of an Event
