@@ -5,7 +5,8 @@ input: it has none of the library's care for far tails, tiny prior shapes or tie
 
 A log density takes `x` of shape (n,) with parameters (k,), or (n, d) with parameters (k, d), and
 returns (n, k). That result is stored component by component, which makes NumPy's reductions over
-a few components several times faster.
+a few components several times faster. With `normalised=False` it leaves out the terms that all
+components share, which cancel from the posterior.
 
 A sweep takes a state and returns the next. The state is a dict with the keys of `Fit.draws`; a
 new one also holds the `"labels"` that it was drawn from. Keywords are the fields of the family's
@@ -102,8 +103,9 @@ def normal_log_density(x: Array, mean: Array, variance: Array) -> Array:
     terms = np.subtract(_by_column(x), mean[..., None], dtype=np.float64)
     terms *= terms
     terms *= -0.5 / variance[..., None]
-    terms -= 0.5 * np.log(2 * np.pi * variance[..., None])
-    return _by_row(terms)
+    terms = terms if terms.ndim == 2 else terms.sum(axis=1)
+    terms -= 0.5 * _over_columns(np.log(2 * np.pi * variance), x)
+    return terms.T
 
 
 def multivariate_normal_log_density(x: Array, mean: Array, covariance: Array) -> Array:
@@ -119,32 +121,52 @@ def multivariate_normal_log_density(x: Array, mean: Array, covariance: Array) ->
 
 def exponential_log_density(x: Array, rate: Array) -> Array:
     """log(rate) - rate x, summed over columns."""
-    return _by_row(np.log(rate[..., None]) - rate[..., None] * _by_column(x))
+    terms = _products(-rate, x)
+    terms += _over_columns(np.log(rate), x)
+    return terms.T
 
 
-def poisson_log_density(x: Array, rate: Array, exposure: Numbers = 1) -> Array:
+def poisson_log_density(
+    x: Array, rate: Array, exposure: Numbers = 1, *, normalised: bool = True
+) -> Array:
     """log Poisson(x | rate × exposure), summed over columns. `exposure` is a number or (n,)."""
     from scipy.special import gammaln, xlogy
 
-    mean, counts = rate[..., None] * exposure, _by_column(x)
-    return _by_row(xlogy(counts, mean) - mean - gammaln(counts + 1))
+    terms = _products(_log(rate), x)
+    terms -= _over_columns(rate, x) * exposure
+    if normalised:
+        terms += np.atleast_2d(xlogy(x.T, exposure) - gammaln(x.T + 1.0)).sum(axis=0)
+    return terms.T
 
 
-def binomial_log_density(x: Array, p: Array, trials: Numbers = 1) -> Array:
+def binomial_log_density(
+    x: Array, p: Array, trials: Numbers = 1, *, normalised: bool = True
+) -> Array:
     """log Binomial(x | trials, p), summed over columns. One trial is the Bernoulli."""
-    from scipy.special import gammaln, xlog1py, xlogy
+    from scipy.special import gammaln
 
-    successes = _by_column(x)
-    failures = trials - successes
-    ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(failures + 1)
-    return _by_row(ways + xlogy(successes, p[..., None]) + xlog1py(failures, -p[..., None]))
+    with np.errstate(divide="ignore"):
+        log_p, log_q = np.log(p), np.log1p(-p)
+    if (p < 1).all():  # one product serves, with the log odds
+        terms = _products(log_p - log_q, x)
+        terms += _over_columns(log_q, x) * trials
+    else:
+        terms = _products(log_p, x) + _products(log_q, (trials - 1.0 * x.T).T)
+    if normalised:
+        successes = 1.0 * np.atleast_2d(x.T)
+        ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
+        terms += ways.sum(axis=0)
+    return terms.T
 
 
 def categorical_log_density(x: Array, p: Array) -> Array:
     """log p[x] for integer codes, summed over columns. `p` is (k, levels) or (k, d, levels)."""
     log_p = _log(p).reshape(len(p), -1, p.shape[-1])
     columns = np.atleast_2d(_by_column(x))
-    return np.transpose(sum(log_p[:, c].take(codes, axis=1) for c, codes in enumerate(columns)))
+    terms = log_p[:, 0].take(columns[0], axis=1)
+    for c in range(1, len(columns)):
+        terms += log_p[:, c].take(columns[c], axis=1)
+    return terms.T
 
 
 # Sweeps
@@ -168,7 +190,8 @@ def normal_sweep(
     β is `variance_scale`, or else has the Gamma(shape, rate) prior `scale_prior`, one β a column.
     """
     variance = state["variance"]
-    log_density = normal_log_density(x, state["mean"], variance)
+    density = normal_log_density if x.ndim == 1 else _expanded_normal_log_density
+    log_density = density(x, state["mean"], variance)
     labels, n, weights = _allocate(log_density, state["weights"], concentration, rng)
     n = n.reshape((-1,) + (1,) * (x.ndim - 1))
 
@@ -176,7 +199,9 @@ def normal_sweep(
     location = (_sums(x, labels, len(n)) / variance + mean_loc / np.square(mean_sd)) / precision
     mean = rng.normal(location, precision**-0.5)
 
-    scatter = _sums((x - mean.take(labels, axis=0)) ** 2, labels, len(n))
+    residuals = mean.take(labels, axis=0)
+    residuals -= x
+    scatter = _sums(np.square(residuals, out=residuals), labels, len(n))
     if shared_variance:
         n, scatter, variance = n.sum(0, keepdims=True), scatter.sum(0, keepdims=True), variance[:1]
     if scale_prior is not None:
@@ -207,7 +232,7 @@ def multivariate_normal_sweep(
     prior_precision = np.linalg.inv(mean_covariance)
     data_precision = np.linalg.inv(state["covariance"])
     spread = np.linalg.inv(prior_precision + n[:, None, None] * data_precision)
-    sums = _sums(x, labels, len(n))[..., None]
+    sums = np.array([np.ones(len(rows)) @ rows for rows in members])[..., None]
     location = spread @ (prior_precision @ mean_loc[..., None] + data_precision @ sums)
     mean = (location + np.linalg.cholesky(spread) @ rng.standard_normal(sums.shape))[..., 0]
 
@@ -247,9 +272,7 @@ def poisson_sweep(
     concentration: Numbers = 1,
 ) -> State:
     """Each component's rate ~ Gamma(shape, rate)."""
-    # Terms that do not depend on the component cancel from the posterior.
-    rates = state["rate"][..., None]
-    log_density = _by_row(_by_column(x) * np.log(rates) - exposure * rates)
+    log_density = poisson_log_density(x, state["rate"], exposure, normalised=False)
     labels, n, weights = _allocate(log_density, state["weights"], concentration, rng)
     exposed = _totals(exposure, labels, n).reshape((-1,) + (1,) * (x.ndim - 1))
     rates = rng.gamma(shape + _sums(x, labels, len(n)), 1 / (rate + exposed))
@@ -267,9 +290,7 @@ def binomial_sweep(
     concentration: Numbers = 1,
 ) -> State:
     """p ~ Beta(a, b). One trial is the Bernoulli."""
-    p = state["p"].reshape(len(state["p"]), -1)
-    log_odds, log_failure = np.log(p) - np.log1p(-p), np.log1p(-p).sum(axis=1, keepdims=True)
-    log_density = (np.dot(log_odds, x.reshape(len(x), -1).T) + trials * log_failure).T
+    log_density = binomial_log_density(x, state["p"], trials, normalised=False)
     labels, n, weights = _allocate(log_density, state["weights"], concentration, rng)
     tried = _totals(trials, labels, n).reshape((-1,) + (1,) * (x.ndim - 1))
     successes = _sums(x, labels, len(n))
@@ -307,6 +328,15 @@ def _allocate(
     return labels, n, rng.dirichlet(concentration + n)
 
 
+def _expanded_normal_log_density(x: Array, mean: Array, variance: Array) -> Array:
+    """Two matrix products: quick for many columns, and accurate enough to draw labels from."""
+    x, mean = x - mean[0], mean - mean[0]
+    terms = _products(mean / variance, x)
+    terms += _products(-0.5 / variance, np.square(x, out=x))
+    terms -= 0.5 * _over_columns(mean**2 / variance + np.log(2 * np.pi * variance), x)
+    return terms.T
+
+
 def _inverse_wishart(df: Array, scale: Array, rng: Generator) -> Array:
     """Bartlett's decomposition, for a stack of scale matrices."""
     d = scale.shape[-1]
@@ -320,6 +350,8 @@ def _sums(x: Array, labels: Array, k: int) -> Array:
     """Each column's sum within each component."""
     if x.ndim == 1:
         return np.bincount(labels, x, k)
+    if k < 2 * x.shape[1]:
+        return (labels == np.arange(k)[:, None]).astype(np.float64) @ x
     return np.stack([np.bincount(labels, column, k) for column in x.T], axis=1)
 
 
@@ -332,9 +364,20 @@ def _by_column(x: Array) -> Array:
     return np.ascontiguousarray(x.T)
 
 
-def _by_row(terms: Array) -> Array:
-    """(k, n) or (k, d, n) to (n, k), adding up the columns."""
-    return (terms if terms.ndim == 2 else terms.sum(axis=1)).T
+def _products(coefficients: Array, x: Array) -> Array:
+    """Σ coefficient × x over the columns, (k, n), in which -inf × 0 is 0."""
+    barred = coefficients == -np.inf
+    if barred.any():
+        finite = _products(np.where(barred, 0, coefficients), x)
+        return np.where(_products(barred, x) > 0, -np.inf, finite)
+    if x.ndim == 1:
+        return coefficients[:, None] * x.astype(np.float64, copy=False)
+    return np.broadcast_to(coefficients, (len(coefficients), x.shape[1])).astype(np.float64) @ x.T
+
+
+def _over_columns(values: Array, x: Array) -> Array:
+    """Each component's sum over the columns of `x`, (k, 1)."""
+    return (values.reshape(len(values), -1) * np.ones(x.shape[1:])).sum(axis=1, keepdims=True)
 
 
 def _log(values: ArrayLike) -> Array:
