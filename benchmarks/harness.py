@@ -62,7 +62,6 @@ class Cell:
     def __init__(self, benchmark, is_target):
         self.records = []
         self._benchmark, self._is_target = benchmark, is_target
-        benchmark.skipped = True  # it times one callable, so only copies of it are used
         self._budget = 0.002 if QUICK else 0.2 if is_target else 0.06
 
     def __call__(
@@ -95,7 +94,7 @@ class Cell:
         self._record(name, case, used, {"allowed": allowed}, None, 1, "B")
 
     def _record(self, name, case, ours, peers, limit, target, unit):
-        record = {"name": name, "case": case, "unit": unit, "ours": ours, "peers": peers}
+        record = {"name": name, "case": str(case), "unit": unit, "ours": ours, "peers": peers}
         record |= {"limit": limit, "target": target, "is_target": self._is_target}
         self.records.append(record)
 
@@ -116,7 +115,7 @@ class Cell:
         return min(once, self._measure(group, who, call, rounds, iterations))
 
     def _measure(self, group, who, call, rounds, iterations):
-        benchmark = copy.copy(self._benchmark)
+        benchmark = copy.copy(self._benchmark)  # the fixture itself would time only one callable
         benchmark.group, benchmark.name, benchmark.fullname = group, who, f"{group}: {who}"
         benchmark.pedantic(call, rounds=rounds, iterations=iterations)
         return benchmark.stats["min"]
