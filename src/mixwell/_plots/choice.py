@@ -27,7 +27,7 @@ def plot_mixture(
 
 
 def plot_scene(scene: Scene, ax: Any, kind: str | None, columns: Any, bins: Any) -> Any:
-    chosen = _read_columns(scene.schema, columns)
+    chosen = read_columns(scene.schema, columns)
     kinds = _suitable_kinds(scene, len(chosen))
     kind = kinds[0] if kind is None else check_choice("kind", kind, kinds)
     wanted = {"ellipses": 2, "profile": len(chosen)}.get(kind, 1)
@@ -62,7 +62,7 @@ def _suitable_kinds(scene: Scene, columns: int) -> list[str]:
     return ["profile", *curves]
 
 
-def _read_columns(schema: Schema, columns: Any) -> list[int]:
+def read_columns(schema: Schema, columns: Any) -> list[int]:
     """Positions, from one name or position or a list of them."""
     if columns is None:
         return list(range(schema.columns))

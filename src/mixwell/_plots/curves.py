@@ -21,8 +21,8 @@ _RESOLVED_COMPONENTS = 30  # the heaviest get grid points of their own
 _MAX_SIZES = 48  # distinct trials or exposures to average over
 
 
-def draw_density(ax: Any, scene: Scene, column: int, bins: Any) -> None:
-    """The data, each weighted component, and their sum with its credible band."""
+def draw_density(ax: Any, scene: Scene, column: int, bins: Any, components: bool = True) -> None:
+    """The data, the mixture with its credible band, and perhaps each weighted component."""
     data = _data(scene, column)
     grid, (sizes, shares) = _grid(scene, column, data), _sizes(scene, data, _MAX_SIZES)
     if data is not None:
@@ -31,12 +31,12 @@ def draw_density(ax: Any, scene: Scene, column: int, bins: Any) -> None:
     for mixture in scene.draws:
         posterior, density = _evaluate(mixture, column, grid, sizes)
         parts.append(np.einsum("s,sg,sgk->gk", shares, density, np.nan_to_num(posterior)))
-    totals, style = np.sum(parts, axis=2), _line_style(scene, grid)
+    totals, style = np.array([part.sum(1) for part in parts]), _line_style(scene, grid)
     if scene.uncertain:
         label = f"{100 * scene.interval:g}% band"
         ax.fill_between(grid, *scene.band(totals), color=BAND_COLOUR, alpha=0.3, lw=0, label=label)
     ax.plot(grid, totals.mean(axis=0), color=INK, lw=2.2, label="mixture", **style)
-    for j, part in enumerate(np.mean(parts, axis=0).T):
+    for j, part in enumerate(np.mean(parts, axis=0).T if components else ()):
         ax.plot(grid, part, lw=1.3, **style, **scene.component_style(j))
     ax.set_ylim(bottom=0)
     ax.set_ylabel("probability" if scene.schema.discrete else "density")
