@@ -11,8 +11,9 @@ class Transition:
     """
 
     trajectories: int  # in one marginal move
-    sweep_period: int  # iterations from one sweep to the next
+    sweep_period: int  # iterations from one sweep to the next; 0 for the move alone
     step: float  # of the leapfrog integrator
+    stretch: float  # the length of a trajectory, in quarter turns
     # Counts for the last call:
     steps: float
     proposed: float

@@ -3,6 +3,10 @@
 The move runs Hamiltonian trajectories on a surrogate: a small sketch of the data, tilted so
 that its gradient matches. Each trajectory is reversible for the surrogate, so one more test,
 of the exact likelihood against the surrogate's, makes the move exact (Liu, 2001, section 9.4).
+
+Mixture posteriors have funnels, where no one step suits. So a rough trajectory is run again with
+a shorter step, and its end is kept only if the way back would have needed that step too
+(compare Modi, Barnett and Carpenter, 2024).
 """
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, ceil, exp, fabs, log, sqrt
@@ -14,7 +18,7 @@ from mixwell._core.maths.generator cimport uniform
 from mixwell._core.maths.triangular cimport add_scaled, dot
 from mixwell._core.maths.variates cimport normal
 from mixwell._core.threads cimport poll, raise_for
-from mixwell._core.tiles.lines cimport copy
+from mixwell._core.tiles.lines cimport copy, fill
 from mixwell._core.types cimport OK, Mixture
 
 import numpy as np
@@ -22,13 +26,17 @@ import numpy as np
 cnp.import_array()
 
 cdef double QUARTER_TURN = 1.6  # the time in which a standard normal forgets where it was
-cdef double TARGET_ACCEPTANCE = 0.85
-cdef int MOST_STEPS = 32
+cdef double TARGET_ACCEPTANCE = 0.8
+cdef double ROUGH = 2.5  # the range of the energy along a trajectory
+cdef int MOST_STEPS = 32  # before any halving
+cdef int MOST_HALVINGS = 3
 
 
 cdef struct Point:
+    # Three vectors, end to end. The last two are measured along the axes.
     double* position
-    double* gradient
+    double* momentum
+    double* force
     double value  # of the surrogate log posterior
     double likelihood  # the surrogate's, tilt included
 
@@ -40,13 +48,15 @@ cdef class Transition:
     cdef Py_ssize_t size, iteration, tuned
     cdef bint slicing
     cdef double discrepancy  # exact less surrogate log likelihood here, or NaN if not known
-    cdef Point here, there
-    cdef double* momentum
+    cdef Point here, there, back
+    cdef bint displaced  # the chain's parameters are not those of `here`
+    cdef double* gradient
     cdef double* origin
     cdef double* tilt
     cdef double* axes  # (size, size): directions along which the posterior has unit spread
-    cdef public Py_ssize_t trajectories, sweep_period
-    cdef public double step
+    cdef public Py_ssize_t trajectories  # in a move; 0 for no move
+    cdef public Py_ssize_t sweep_period  # in iterations; 0 for no sweeps
+    cdef public double step, stretch
     cdef readonly double steps, proposed, accepted
 
     def __cinit__(self, Coordinates space not None, Dataset dataset not None, bint slicing):
@@ -54,10 +64,13 @@ cdef class Transition:
         self.space, self.state, self.size = space, space.state, space.size
         self.dataset, self.slicing = dataset, slicing
         cdef Py_ssize_t n = space.size
-        cdef double* u = space.numbers(7 * n)
-        self.here, self.there = Point(u, u + n, 0, 0), Point(u + 2 * n, u + 3 * n, 0, 0)
-        self.momentum, self.origin, self.tilt = u + 4 * n, u + 5 * n, u + 6 * n
-        self.sweep_period, self.step = 1, 0.5
+        self.here, self.there, self.back = self.new_point(), self.new_point(), self.new_point()
+        self.gradient, self.origin, self.tilt = space.numbers(n), space.numbers(n), space.numbers(n)
+        self.sweep_period, self.step, self.stretch = 1, 0.5, 1
+
+    cdef Point new_point(self):
+        cdef double* u = self.space.numbers(3 * self.size)
+        return Point(u, u + self.size, u + 2 * self.size, 0, 0)
 
     def set_surrogate(self, Dataset sketch not None, axes, origin, tilt):
         sketch.require_match(self.state.mixture)
@@ -69,7 +82,9 @@ cdef class Transition:
         copy(self.axes, numbers, n * n)
         copy(self.origin, numbers + n * n, n)
         copy(self.tilt, numbers + n * n + n, n)
-        self.sketch, self.tuned = sketch, 0
+        if sketch is self.dataset:  # no second test would then correct for a tilt
+            fill(self.tilt, 0, n)
+        self.sketch, self.tuned = sketch, min(self.tuned, 10)
 
     cdef bint evaluate(self, Point* point) noexcept nogil:
         """The surrogate at the chain's parameters, whose coordinates are point.position."""
@@ -77,45 +92,68 @@ cdef class Transition:
         point.likelihood = self.space.log_likelihood(&self.sketch.data, True)
         for i in range(self.size):
             point.likelihood += self.tilt[i] * (point.position[i] - self.origin[i])
-        point.value = point.likelihood + self.space.log_prior(1, point.gradient)
-        add_scaled(point.gradient, 1, self.tilt, self.size)
+        point.value = point.likelihood + self.space.log_prior(1, self.gradient)
+        add_scaled(self.gradient, 1, self.tilt, self.size)
+        for i in range(self.size):
+            point.force[i] = dot(self.axes + i * self.size, self.gradient, self.size)
         return fabs(point.value) < INFINITY
 
-    cdef double kick(self, const double* gradient, double time) noexcept nogil:
-        """Push the momentum, and return the kinetic energy."""
-        cdef Py_ssize_t i
-        for i in range(self.size):
-            self.momentum[i] += time * dot(self.axes + i * self.size, gradient, self.size)
-        return 0.5 * dot(self.momentum, self.momentum, self.size)
+    cdef double energy(self, const Point* point) noexcept nogil:
+        return 0.5 * dot(point.momentum, point.momentum, self.size) - point.value
 
-    cdef double leapfrog(self) noexcept nogil:
-        """Run from `here` to `there`, and return the log of the acceptance ratio."""
+    cdef bint leapfrog(self, const Point* start, Point* end, int steps, double step) noexcept nogil:
+        """Was the trajectory smooth? Run backwards, it would give the same answer."""
         cdef Py_ssize_t i, n = self.size
-        cdef double time = QUARTER_TURN * (0.75 + 0.5 * uniform(&self.state.rng))
-        cdef double steps = ceil(time / self.step), step = time / steps
-        if steps > MOST_STEPS:
-            steps, step = MOST_STEPS, self.step * time / QUARTER_TURN
-        for i in range(n):
-            self.momentum[i] = normal(&self.state.rng)
-        cdef double energy = 0.5 * dot(self.momentum, self.momentum, n) - self.here.value
-        copy(self.there.position, self.here.position, n)
-        cdef double kinetic = self.kick(self.here.gradient, 0.5 * step)
-        self.steps += steps
-        while steps > 0:
-            steps -= 1
+        cdef double energy = self.energy(start), lowest = energy, highest = energy
+        copy(end.position, start.position, 3 * n)
+        self.displaced = True
+        for _ in range(steps):
+            self.steps += 1
+            add_scaled(end.momentum, 0.5 * step, end.force, n)
             for i in range(n):
-                add_scaled(self.there.position, step * self.momentum[i], self.axes + i * n, n)
-            self.space.write(self.there.position)
-            if not self.evaluate(&self.there):
-                return -INFINITY
-            kinetic = self.kick(self.there.gradient, step if steps else 0.5 * step)
-        energy -= kinetic - self.there.value
-        return energy if energy == energy else -INFINITY
+                add_scaled(end.position, step * end.momentum[i], self.axes + i * n, n)
+            self.space.write(end.position)
+            if not self.evaluate(end):
+                return False
+            add_scaled(end.momentum, 0.5 * step, end.force, n)
+            energy = self.energy(end)
+            if not (energy - lowest < ROUGH and highest - energy < ROUGH):
+                return False
+            lowest, highest = min(lowest, energy), max(highest, energy)
+        return True
+
+    cdef bint travel(self, bint tuning) noexcept nogil:
+        """One trajectory. If it is accepted, its end becomes `here`."""
+        cdef Py_ssize_t i
+        cdef double spread = 0.5 if self.stretch == 1 else 1  # lest quick directions come round
+        cdef double share = 1 + spread * (uniform(&self.state.rng) - 0.5)
+        cdef double time = share * min(QUARTER_TURN * self.stretch, MOST_STEPS * self.step)
+        cdef int steps = <int>ceil(time / self.step), halvings = 0
+        cdef double step = time / steps
+        for i in range(self.size):
+            self.here.momentum[i] = normal(&self.state.rng)
+        while not self.leapfrog(&self.here, &self.there, steps << halvings, step / (1 << halvings)):
+            if tuning and not halvings:
+                self.tune(-INFINITY)
+            halvings += 1
+            if halvings > MOST_HALVINGS:
+                return False
+        cdef double log_ratio = self.energy(&self.here) - self.energy(&self.there)
+        if tuning and not halvings:
+            self.tune(log_ratio)
+        if not log(uniform(&self.state.rng)) < log_ratio:
+            return False
+        self.displaced = False
+        for i in range(halvings):
+            if self.leapfrog(&self.there, &self.back, steps << i, -step / (1 << i)):
+                return False
+        self.here, self.there = self.there, self.here
+        return True
 
     cdef void tune(self, double log_ratio) noexcept nogil:
         self.tuned += 1
         cdef double surplus = exp(min(log_ratio, 0)) - TARGET_ACCEPTANCE
-        self.step = min(max(self.step * exp(2 * surplus / sqrt(self.tuned + 3)), 1e-3), 1.5)
+        self.step = min(max(self.step * exp(surplus / sqrt(self.tuned + 3)), 1e-3), 1.5)
 
     cdef double exact_less(self, double likelihood) noexcept nogil:
         if self.sketch is self.dataset:
@@ -123,8 +161,8 @@ cdef class Transition:
         return self.space.log_likelihood(&self.dataset.data, False) - likelihood
 
     cdef void move(self, bint tuning) noexcept nogil:
-        cdef double log_ratio, discrepancy
-        cdef bint moved = False, accepted = False
+        cdef double discrepancy
+        cdef bint moved = False
         self.space.save()
         self.space.read(self.here.position)
         self.proposed += 1
@@ -133,14 +171,9 @@ cdef class Transition:
         if self.discrepancy != self.discrepancy:
             self.discrepancy = self.exact_less(self.here.likelihood)
         for _ in range(self.trajectories):
-            log_ratio = self.leapfrog()
-            accepted = log(uniform(&self.state.rng)) < log_ratio
-            if accepted:
-                self.here, self.there, moved = self.there, self.here, True
-            if tuning:
-                self.tune(log_ratio)
+            moved |= self.travel(tuning)
         if moved:
-            if not accepted:
+            if self.displaced:
                 self.space.write(self.here.position)
             discrepancy = self.exact_less(self.here.likelihood)
             if log(uniform(&self.state.rng)) < discrepancy - self.discrepancy:
@@ -153,7 +186,8 @@ cdef class Transition:
         """Four units of a logarithm, or for a mean four of its component's sds."""
         cdef const Mixture* m = self.state.mixture
         cdef Py_ssize_t j
-        for j in range(m.k if m.n_location < m.n_coordinates else 0):
+        cdef bint has_means = m.n_location < m.n_coordinates and m.columns == 1
+        for j in range(m.k if has_means and m.family.truncated else 0):
             if self.space.slots[m.k + j * m.n_coordinates] == slot:
                 return 4 * sqrt(m.family.truncated(m, j, -INFINITY, INFINITY, 1, NULL).scatter)
         return 4
@@ -182,7 +216,7 @@ cdef class Transition:
                 low, high = (u[i] - start, high) if u[i] < start else (low, u[i] - start)
 
     cdef void iterate(self, bint tuning) noexcept nogil:
-        if self.iteration % self.sweep_period == 0:
+        if self.sweep_period and self.iteration % self.sweep_period == 0:
             self.discrepancy = NAN
             if self.slicing:
                 self.slice_each()
@@ -197,9 +231,10 @@ cdef class Transition:
             self.space.status = poll(&self.state.team, 100)
 
     cdef int begin(self) except -1:
-        if self.sweep_period < 1 or not self.step > 0 or (self.trajectories and not self.axes):
+        cdef bint ready = self.sweep_period >= 0 and 1e-3 <= self.step <= 2 and self.stretch >= 1
+        if not ready or (self.trajectories and not self.axes):
             raise ValueError("the move is not set up")
-        self.space.status, self.iteration = OK, 0
+        self.space.status, self.iteration, self.discrepancy = OK, 0, NAN
         self.steps = self.proposed = self.accepted = 0
         return 0
 
