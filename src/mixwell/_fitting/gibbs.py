@@ -6,13 +6,12 @@ import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-import numpy as np
-
 from .._arguments import check_integer, seed_key, thread_count
 from .._errors import ConvergenceWarning
+from .._input.forms import holds_dask
 from .._limits import MAX_CHAINS, MAX_STORED_NUMBERS
 from .._progress import Progress
-from .._results.convergence import MIN_BULK_SIZE, convergence_problem
+from .._results.convergence import convergence_problem
 from .._results.fit import Fit
 from .._results.relabel import relabel
 from .arrange import arrange
@@ -55,15 +54,24 @@ def gibbs(
     The model's keywords are `prior`, `concentration`, `shared_variance`, `fixed`, `counts`,
     `labels`, `labels_inform_weights` and `nan_policy`.
 
+    A Dask array stays on its workers, which make the passes over it.
+
     A fit that has not converged issues a `ConvergenceWarning` that says why.
     """
     run = Run.read(draws, warmup, chains, thin)
     threads = thread_count(workers)
     with Progress(progress, "sweep") as bar:
-        problem = Problem.read(data, k, family, model)
-        run.check_storage(problem)
-        start = None if init is None else read_start(problem, init)
-        fit = fit_problem(problem, run, start, seed_key(rng), threads, bar)
+        if holds_dask(data):
+            from .._dask.fitting import read_target
+
+            target = read_target(data, k, family, model)
+            start = run.read_start(target.specification, init)
+            # Chains mostly wait for the workers. With a thread each, they share their round trips.
+            fit = sample(target, run, start, seed_key(rng), run.chains, bar)
+        else:
+            problem = Problem.read(data, k, family, model)
+            start = run.read_start(problem, init)
+            fit = fit_problem(problem, run, start, seed_key(rng), threads, bar)
     if (message := convergence_problem(fit)) is not None:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return fit
@@ -86,6 +94,11 @@ class Run:
             check_integer("chains", chains, 1, MAX_CHAINS),
             None if thin is None else check_integer("thin", thin, 1, _MOST_ITERATIONS),
         )
+
+    def read_start(self, specification: Specification, init: Mixture | None) -> Point | None:
+        """The last of the checks that come before the seed is used."""
+        self.check_storage(specification)
+        return None if init is None else read_start(specification, init)
 
     def check_storage(self, specification: Specification) -> None:
         each = specification.k * (1 + plain_point(specification.schema, 1).parameters.size)
@@ -120,11 +133,10 @@ def sample(
         starts = spread_over_chains(find_modes(target, key), run.chains)
     else:
         starts = [start] * run.chains
-    schedule = Schedule(target, starts, key, threads, progress)
-    schedule.warm_up(run.warmup, run.draws)
-    thin = run.thin or schedule.thin(run.draws)
+    schedule = Schedule(target, starts, run.draws, key, threads, progress)
+    schedule.warm_up(run.warmup, run.thin)
+    thin = run.thin or schedule.thin()
     drawn = schedule.draw(run.draws, thin)
-    can_converge = run.thin is None and run.chains * run.draws >= 2 * MIN_BULK_SIZE
     while True:
         drawn = relabel(specification.schema, *drawn, specification.groups)
         fit = Fit(
@@ -139,14 +151,8 @@ def sample(
             warmup=schedule.warmup,
             thin=thin,
         )
-        if not can_converge or 2 * thin > schedule.most_thin(run.draws) or fit.converged:
+        size = fit._diagnostics[1].min(initial=run.chains * run.draws)
+        factor = 1 if run.thin else schedule.shortfall(thin, size, fit.converged)
+        if factor == 1:
             return fit
-        # Run as far again, and keep every second draw of the whole.
-        thin *= 2
-        kept = run.draws // 2
-        more = schedule.draw(run.draws - kept, thin)
-        log_weights, parameters = (
-            np.concatenate([old[:, run.draws - 2 * kept + 1 :: 2], new], axis=1)
-            for old, new in zip(drawn, more, strict=True)
-        )
-        drawn = log_weights, parameters
+        drawn, thin = schedule.extend(drawn, thin, factor), thin * factor

@@ -11,107 +11,178 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._arguments import Floats
 from .._parallel import parallel_map
 from .._progress import Progress
-from .._results.convergence import SAFE_BULK_SIZE
-from .._results.diagnostics import effective_size
+from .._results.convergence import MIN_BULK_SIZE, SAFE_BULK_SIZE
+from .._results.diagnostics import MIN_DRAWS, rhat_and_bulk_size
 from .._results.relabel import relabel
 from .target import Point, Target
-from .walker import MOST_COORDINATES, Walker
+from .walker import MOST_COORDINATES, Draws, Walker
 
 _Result = TypeVar("_Result")
 
 # Iterations of each chain:
 _BURN, _PILOT = 40, 160
 _WINDOWS = 30, 40, 60, 20  # the first is of plain sweeps, the last tunes the step alone
+_LATER_WINDOWS = 160, 20  # for a posterior that turns out to be far from normal
 _TRIAL = 100  # to see how the move mixes
+# Autocorrelation times:
+_TRUSTED_SPAN = 50  # a run that is this many of them long can measure one
+_NEARLY_NORMAL = 2.5  # the most that a tuned move leaves in a nearly normal posterior
 # Estimated nanoseconds:
 _BUDGET = 2e9  # for thinning, unless the draws alone cost a tenth of that
 _THREAD_COST = 4e5  # the least work that repays starting threads
+# Others:
+_ENOUGH = 0.65  # the share of the intended effective size at which a run may stop
 _MOST_WATCHED = 256  # numbers whose mixing the pilot measures
 
 
 class Schedule:
+    """The chains of a fit that will keep `draws` draws from each."""
+
     def __init__(
-        self, target: Target, starts: list[Point], key: int, threads: int, progress: Progress
+        self,
+        target: Target,
+        starts: list[Point],
+        draws: int,
+        key: int,
+        threads: int,
+        progress: Progress,
     ) -> None:
-        self._specification, self._progress = target.specification, progress
+        self._specification, self._draws, self._progress = target.specification, draws, progress
         self._threads = min(threads, len(starts))
         inner = threads // self._threads
         self._walkers = [Walker(target, start, key, i, inner) for i, start in enumerate(starts)]
         self._autocorrelation = 1.0  # integrated, in iterations, of the slowest parameter
+        self._span = 0  # iterations of the run that measured it
+        self._longest_warmup = math.inf
+        self._goal = min(SAFE_BULK_SIZE, 0.8 * draws * len(starts))  # effective draws
         self.warmup = 0  # iterations of each chain so far
 
     @property
     def _cost(self) -> float:
         return sum(walker.cost for walker in self._walkers)
 
-    def warm_up(self, length: int | None, draws: int) -> None:
+    def warm_up(self, length: int | None, thin: int | None) -> None:
         """With a `length`, take exactly that many iterations, and tune what they leave room for."""
-        room = math.inf if length is None else length
-        if room >= _BURN + _PILOT:
+        self._longest_warmup = math.inf if length is None else length
+        if self._has_room(_BURN + _PILOT):
             self._discard(_BURN)
-            self._autocorrelation = self._measure(_PILOT)
-            size = self._walkers[0].space.size
-            windows = [max(window, size * window // 40) for window in _WINDOWS[:-1]]
-            windows.append(_WINDOWS[-1])
-            if size <= MOST_COORDINATES and room - self.warmup >= sum(windows) + _TRIAL:
-                self._try_move(windows, draws)
-        if length is None:  # a slow chain needs longer to forget its start
-            length = int(min(10 * self._autocorrelation, draws * self.most_thin(draws) / 4))
-        self._discard(length - self.warmup)
+            self._measure(_PILOT)
+            if self._walkers[0].space.size <= MOST_COORDINATES:
+                self._consider_move(thin)
+            self._measure_further()
+        if length is not None:
+            self._discard(length - self.warmup)
 
-    def _try_move(self, windows: list[int], draws: int) -> None:
-        slow = self._autocorrelation
-        # A short pilot sees only part of a long autocorrelation.
-        slow *= 1 + min(slow / (_PILOT / 16), 9)
-        plain_cost = self._cost * self._thin_for(slow, draws)
-        if plain_cost <= 1.3 * sum(walker.cost_with_move for walker in self._walkers):
+    def _has_room(self, iterations: int) -> bool:
+        return self.warmup + iterations <= self._longest_warmup
+
+    def _consider_move(self, thin: int | None) -> None:
+        """Turn the move on if it gives effective draws more cheaply than sweeps do."""
+        least_cost = sum(walker.cost_with_move for walker in self._walkers)
+        if self._cost_of_draw(thin) < 4 * least_cost:  # a close call deserves better evidence
+            self._measure_further()
+        plain_cost, plain = self._cost_of_draw(thin), (self._autocorrelation, self._span)
+        if plain_cost <= 1.3 * least_cost or not self._adapt(_WINDOWS, 1):
             return
-        self._each(lambda walker: walker.adapt(windows, self._progress), sum(windows))
-        self.warmup += sum(windows)
-        quick = self._measure(_TRIAL)
-        if self._cost * self._thin_for(quick, draws) < plain_cost or quick > _TRIAL / 8:
-            self._autocorrelation = quick
-            return
-        for walker in self._walkers:
-            walker.stop_moving()
+        if self._autocorrelation > _NEARLY_NORMAL and self._cost_of_draw(thin) < 2 * plain_cost:
+            # Long trajectories cross a curved posterior where short ones diffuse.
+            self._adapt(_LATER_WINDOWS, 2 if self._autocorrelation < 4 * _NEARLY_NORMAL else 3)
+        # If neither way has mixed in the time given, the move is the better bet.
+        if self._cost_of_draw(thin) > plain_cost and self._autocorrelation < _TRIAL / 8:
+            self._autocorrelation, self._span = plain
+            for walker in self._walkers:
+                walker.stop_moving()
+
+    def _cost_of_draw(self, thin: int | None) -> float:
+        """A stated `thin` that falls short is charged for the effective draws that it loses."""
+        # A short run sees only part of a long autocorrelation.
+        doubt = min(max(self._autocorrelation * _TRUSTED_SPAN / (4 * self._span), 1), 10)
+        needed = self._thin_for(self._autocorrelation * doubt)
+        return self._cost * (needed if thin is None else thin * max(needed / thin, 1) ** 3)
+
+    def _adapt(self, windows: tuple[int, ...], stretch: float) -> bool:
+        """Tune the move and see how it mixes, if there is room."""
+        size = self._walkers[0].space.size  # a larger metric needs more draws
+        lengths = [max(window, min(size * window // 40, 2 * size)) for window in windows[:-1]]
+        lengths.append(windows[-1])
+        if not self._has_room(sum(lengths) + _TRIAL):
+            return False
+        self._each(lambda walker: walker.adapt(lengths, stretch, self._progress), sum(lengths))
+        self.warmup += sum(lengths)
+        self._measure(_TRIAL)
+        return True
 
     def _discard(self, count: int) -> None:
         if count > 0:
             self._each(lambda walker: walker.draw(1, count, self._progress), count)
             self.warmup += count
 
-    def _measure(self, count: int) -> float:
-        """Run on, and return the longest integrated autocorrelation time within the chains."""
-        specification = self._specification
+    def _measure_further(self) -> None:
+        """Lengthen the pilot until it can be trusted. A slow chain forgets its start meanwhile."""
+        while True:
+            wanted = _TRUSTED_SPAN * (self._autocorrelation - 1)
+            span = min(1.5 * wanted, max(self._draws, 1000) * self._most_thin / 8)
+            thin = int(min(span, self._longest_warmup - self.warmup) / _PILOT)
+            if wanted <= self._span or thin * _PILOT < 2 * self._span:
+                return
+            self._measure(_PILOT, thin)
+
+    def _measure(self, count: int, thin: int = 1) -> None:
+        """Run on, and estimate the longest autocorrelation time as the diagnostics would."""
+        specification, chains = self._specification, len(self._walkers)
         log_weights, parameters = relabel(
-            specification.schema, *self.draw(count, 1), specification.groups
+            specification.schema, *self.draw(count, thin), specification.groups
         )
-        self.warmup += count
-        chains = len(self._walkers)
         parameters = parameters.reshape(chains, count, -1)
         step = 1 + parameters.shape[2] // _MOST_WATCHED | 1
-        series = np.concatenate([np.exp(log_weights), parameters[..., ::step]], axis=2)
-        with np.errstate(invalid="ignore"):
-            series -= series.mean(1, keepdims=True)
-            series = series[..., (series[:, 1:] != series[:, :1]).any((0, 1))]
-            series = series[..., np.isfinite(series).all((0, 1))]
-        return chains * count / effective_size(series).min(initial=chains * count)
+        series = np.concatenate([log_weights, parameters[..., ::step]], axis=2)
+        series = series[..., (series[:, 1:] != series[:, :1]).any((0, 1))]
+        size = np.fmin.reduce(rhat_and_bulk_size(series)[1], initial=chains * count)
+        self._autocorrelation = 1 + thin * (chains * count / size - 1)
+        self._span = count * thin
+        self.warmup += self._span
 
-    def _thin_for(self, autocorrelation: float, draws: int) -> int:
-        """Thinning by t keeps a share tanh(t / autocorrelation) of the draws effective."""
-        share = min(SAFE_BULK_SIZE / (draws * len(self._walkers)), 0.8)
-        return math.ceil(autocorrelation * math.atanh(share))
+    def _thin_for(self, autocorrelation: float) -> int:
+        """If the autocorrelation is geometric, thinning by t keeps tanh(t / τ) of draws effective.
 
-    def thin(self, draws: int) -> int:
-        return min(self._thin_for(self._autocorrelation, draws), self.most_thin(draws))
+        Slow and quick parts together need about half as much again.
+        """
+        share = self._goal / (self._draws * len(self._walkers))
+        return max(1, round(1.5 * (autocorrelation - 1) * math.atanh(share)))
 
-    def most_thin(self, draws: int) -> int:
-        return max(10, int(_BUDGET / (self._cost * max(draws, 1000))))
+    @property
+    def _most_thin(self) -> int:
+        return max(10, self._affordable_thin)
 
-    def draw(self, count: int, thin: int) -> tuple[Floats, Floats]:
+    @property
+    def _affordable_thin(self) -> int:
+        return int(_BUDGET / (self._cost * max(self._draws, 1000)))
+
+    def thin(self) -> int:
+        return min(self._thin_for(self._autocorrelation), self._most_thin)
+
+    def shortfall(self, thin: int, size: float, converged: bool) -> int:
+        """How many times as long a run of this effective size should have been, within the cap."""
+        too_few = self._draws < MIN_DRAWS or self._draws * len(self._walkers) < 2 * MIN_BULK_SIZE
+        if too_few or (converged and not size < _ENOUGH * self._goal):
+            return 1
+        most = (self._affordable_thin if converged else self._most_thin) // thin
+        return max(1, min(max(round(self._goal / max(1, size)), 2), 4, most))
+
+    def extend(self, drawn: Draws, thin: int, factor: int) -> Draws:
+        """Run on to `factor` times the length, and keep every `factor`-th draw of the whole."""
+        kept = self._draws // factor
+        first = self._draws - (kept - 1) * factor - 1
+        more = self.draw(self._draws - kept, thin * factor)
+        log_weights, parameters = (
+            np.concatenate([old[:, first::factor], new], axis=1)
+            for old, new in zip(drawn, more, strict=True)
+        )
+        return log_weights, parameters
+
+    def draw(self, count: int, thin: int) -> Draws:
         """Log weights and parameters, (chain, draw, ...), not yet relabelled."""
         parts = self._each(lambda walker: walker.draw(count, thin, self._progress), count * thin)
         log_weights, parameters = zip(*parts, strict=True)

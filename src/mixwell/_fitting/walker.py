@@ -11,6 +11,8 @@ from .._core.transition import Transition
 from .._progress import Progress
 from .target import Point, Target
 
+Draws = tuple[Floats, Floats]  # log weights and parameters
+
 MOST_COORDINATES = 600  # past this, a dense metric costs more than the move gains
 _SLICE_EVALUATIONS = 12  # for one coordinate
 _REPORT_COST = 2e8  # estimated nanoseconds between reports of progress
@@ -55,7 +57,7 @@ class Walker:
     def _period(self) -> int:
         return 1 if self.sweep_cost < 3 * self._step_cost else _SWEEP_PERIOD
 
-    def draw(self, count: int, thin: int, progress: Progress) -> tuple[Floats, Floats]:
+    def draw(self, count: int, thin: int, progress: Progress) -> Draws:
         """Log weights and parameters, with a leading axis of `count` draws."""
         batch = max(_SWEEP_PERIOD, int(_REPORT_COST / (self.cost * thin)))
         parts = []
@@ -67,9 +69,10 @@ class Walker:
         log_weights, parameters = zip(*parts, strict=True)
         return np.concatenate(log_weights), np.concatenate(parameters)
 
-    def adapt(self, windows: list[int], progress: Progress) -> None:
+    def adapt(self, windows: list[int], stretch: float, progress: Progress) -> None:
         """Turn the move on. Each window but the last refits its metric."""
         transition = self.transition
+        transition.stretch = stretch
         for index, window in enumerate(windows):
             positions, gradients = transition.explore(window, self._sketch)
             progress.advance(window)
