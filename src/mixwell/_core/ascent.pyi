@@ -1,3 +1,4 @@
+from .chain import Chain
 from .coordinates import Coordinates
 from .dataset import Dataset
 
@@ -9,3 +10,6 @@ def climb(
     Returns the log posterior there, less a constant, and whether an EM step now gains no more
     than `tolerance`.
     """
+
+def settle(chain: Chain, dataset: Dataset | None, times: int) -> None:
+    """Take one E step, over no rows if `dataset` is None, and repeat the M step."""

@@ -6,11 +6,11 @@ its squared length in a metric that ignores units, and that sets both the stride
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
 
-from mixwell._core.chain cimport update, update_scales
+from mixwell._core.chain cimport Chain, update, update_scales
 from mixwell._core.coordinates cimport Coordinates
 from mixwell._core.dataset cimport Data, Dataset
 from mixwell._core.threads cimport raise_for
-from mixwell._core.types cimport OK
+from mixwell._core.types cimport OK, SOFT
 
 import numpy as np
 
@@ -115,3 +115,13 @@ def climb(
         settled = ascend(space, &dataset.data, path, max(cycles, 0), tolerance, noise, &height)
     raise_for(space.status, &space.state.team)
     return height if height == height else -INFINITY, settled
+
+
+def settle(Chain chain not None, Dataset dataset, int times):
+    if dataset is None:
+        chain.totals[:] = 0
+    else:
+        chain.observe(dataset, SOFT)
+    for _ in range(times):
+        with nogil:
+            update(&chain.state, NULL)

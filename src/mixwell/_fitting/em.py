@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from .._arguments import check_integer, seed_key, thread_count
+from .._arguments import Floats, check_integer, seed_key, thread_count
 from .._core.ascent import climb
 from .._core.coordinates import Coordinates
 from .._core.outputs import SOFT
 from .._errors import ConvergenceWarning, UndefinedPosteriorError
 from .._immutable import Immutable
+from .._input.forms import holds_dask
 from .._mixture import Mixture
 from .._results.relabel import canonical_order
 from .arrange import arrange
+from .mass import log_spreads
 from .problem import Problem
-from .specification import ModelOptions
-from .starts import find_modes, log_spreads
+from .specification import ModelOptions, PackedPrior
+from .starts import find_modes
 from .target import Point, Target, read_start
 
 if TYPE_CHECKING:
     from .._arguments import Seed
 
-_STARTS = 32
 _MOST_STARTS = 100_000
 _BUDGET = 2e10  # estimated nanoseconds for the last climb, unless that allows too few cycles
 _CYCLES = 300, 20_000
@@ -64,6 +66,12 @@ def em(
     """
     starts = None if starts is None else check_integer("starts", starts, 1, _MOST_STARTS)
     threads = thread_count(workers)
+    if holds_dask(data):
+        from .._dask.fitting import read_target
+
+        target = read_target(data, k, family, model, allow_flat=True)
+        points = [] if init is None else [read_start(target.specification, init)]
+        return maximise(target, points, starts, seed_key(rng), threads)
     problem = Problem.read(data, k, family, model, allow_flat=True)
     points = [] if init is None else [read_start(problem, init)]
     key = seed_key(rng)
@@ -80,58 +88,120 @@ def maximise(
     specification, dataset = target.specification, target.dataset
     if starts or not points:
         points = points + _finalists(target, starts, key)
-    chain = target.chain(points[0], workers=threads)
-    space = Coordinates(chain)
-    if len(points) > 1:
-        heights = []
-        for point in points:
-            chain.move_to(*point)
-            height, _ = climb(space, dataset, 100, 1e-6)
-            heights.append((height + _spike_penalty(target, Point.of(chain)), Point.of(chain)))
-        chain.move_to(*max(heights, key=lambda pair: pair[0])[1])
-
-    cycles = int(np.clip(_BUDGET / (3 * dataset.cost(chain.model, SOFT)), *_CYCLES))
-    height, converged = climb(space, dataset, cycles, 1e-20 * dataset.total_count)
+    point = points[0] if len(points) == 1 else _highest(target, points, threads)
+    cost = dataset.cost(target.chain(point).model, SOFT)
+    cycles = int(np.clip(_BUDGET / (3 * cost), *_CYCLES))
+    point, height, converged = _climb_to_mode(target, point, cycles, threads)
     if height == -np.inf:
         raise UndefinedPosteriorError(
             "a row has density 0 under every component: check `init`, `fixed` and `labels`, "
             "and that no prior shape below 1 has put a mode at 0"
         )
-    if not converged:
-        warnings.warn(_explain(height, cycles), ConvergenceWarning, stacklevel=3)
-    log_likelihood = chain.log_likelihood(dataset)
-    point = Point.of(chain)
+    if (problem := _explain(target, point, converged, cycles)) is not None:
+        warnings.warn(f"EM has not converged{problem}", ConvergenceWarning, stacklevel=3)
+    log_likelihood = target.chain(point, workers=threads).log_likelihood(dataset)
     order = canonical_order(specification.schema, *point, specification.groups)
     return EMResult._unchecked(
         mixture=Mixture._from_packed(specification.schema, *(array[order] for array in point)),
         log_likelihood=log_likelihood,
         bic=specification.n_free * math.log(dataset.total_count) - 2 * log_likelihood,
-        converged=converged,
+        converged=problem is None,
     )
 
 
 def _finalists(target: Target, starts: int | None, key: int) -> list[Point]:
-    """The search smooths its prior, so on small data its order is not the last word."""
-    modes = find_modes(target, key, starts, _STARTS)
-    most = 16 if target.sketch is target.dataset else 3
-    return [mode.point for mode in modes[:most] if mode.log_mass > modes[0].log_mass - 20]
+    """The modes of most mass, and the highest that rest on enough rows.
+
+    The search smooths its prior, so on small data its order is not the last word.
+    """
+    schema = target.specification.schema
+    modes = find_modes(target, key, starts, thorough=True)
+    most = 12 if target.sketch is target.dataset else 3
+    massive = [mode for mode in modes[:most] if mode.log_mass > modes[0].log_mass - 20]
+    enough = 3 * (schema.columns + 1) if "normal" in schema.kernel else 0
+    sound = [m for m in modes[len(massive) :] if _counts(target, m.point).min() >= enough]
+    high = sorted(sound, key=lambda mode: -mode.height)[: most // 3]
+    return [mode.point for mode in massive + high]
+
+
+def _highest(target: Target, points: list[Point], threads: int) -> Point:
+    results = []
+    for start in points:
+        chain = target.chain(start, workers=threads, prior=_bounded(target, start, 0))
+        height, _ = climb(Coordinates(chain), target.dataset, 100, 1e-6)
+        point = Point.of(chain)
+        results.append((height + _spike_penalty(target, point), point))
+    return max(results, key=lambda result: result[0])[1]
+
+
+def _climb_to_mode(
+    target: Target, point: Point, cycles: int, threads: int
+) -> tuple[Point, float, bool]:
+    """The mode above `point`, its height, and whether EM has settled there.
+
+    A shape below 1 can put the mode at 0, where the height is infinite. EM then goes on along
+    that boundary. Such shapes come in by steps, or a rare value could lose every component at once.
+    """
+    packed, tolerance = target.specification.packed, 1e-20 * target.dataset.total_count
+    shapes = _shapes(target, packed.cells, point)[0]
+    below = (packed.concentration < 1).any() or ((shapes > 0) & (shapes < 1)).any()
+    for share in (1 / 64, 1 / 16, 1 / 4, 1 / 2, 1) if below else (1,):
+        for _ in range(1 + shapes.size + len(point.log_weights)):  # each round finds another 0
+            prior = _bounded(target, point, share) if below else packed
+            chain = target.chain(point, workers=threads, prior=prior)
+            height, converged = climb(Coordinates(chain), target.dataset, cycles, tolerance)
+            point = Point.of(chain)
+            if height < np.inf:
+                break
+    return point, height, converged
+
+
+def _shapes(target: Target, cells: Floats, point: Point) -> tuple[Floats, Floats]:
+    """Views of the prior's shapes, and of the logs of the rates or probabilities that they rule."""
+    kernel = target.specification.schema.kernel
+    size = 0 if "normal" in kernel else 1 if kernel in ("poisson", "exponential") else None
+    shapes = cells[..., :size]
+    return shapes, point.parameters[..., point.parameters.shape[-1] - shapes.shape[-1] :]
+
+
+def _bounded(target: Target, point: Point, share: float) -> PackedPrior:
+    """The prior with a `share` of each shape's shortfall from 1, and none where `point` is 0."""
+    packed = target.specification.packed
+    concentration, cells = packed.concentration.copy(), packed.cells.copy()
+    for shapes, logs in (concentration, point.log_weights), _shapes(target, cells, point):
+        short = (shapes > 0) & (shapes < 1)
+        shapes[short] = 1 - share * (1 - shapes[short]) * (logs[short] > -np.inf)
+    return replace(packed, concentration=concentration, cells=cells)
+
+
+def _counts(target: Target, point: Point) -> Floats:
+    return np.exp(point.log_weights) * target.dataset.total_count
 
 
 def _spike_penalty(target: Target, point: Point) -> float:
-    """A normal component that shrinks onto a few rows gains height without meaning."""
-    schema, weights = target.specification.schema, np.exp(point.log_weights)
+    """A component that shrinks onto a few rows, or onto zeros, gains height without meaning."""
+    if _has_run_off(target, point):
+        return -1e300
+    schema = target.specification.schema
     spreads = log_spreads(schema, point.parameters)
-    few = weights * target.dataset.total_count < schema.columns + 3
-    return float(np.minimum(spreads - weights @ spreads, 0)[few].sum())
+    few = _counts(target, point) < (schema.columns if schema.kernel != "normal" else 1) + 3
+    return float(np.minimum(spreads - np.exp(point.log_weights) @ spreads, 0)[few].sum())
 
 
-def _explain(height: float, cycles: int) -> str:
-    if height == np.inf:
+def _has_run_off(target: Target, point: Point) -> bool:
+    exponential = target.specification.schema.kernel == "exponential"
+    return exponential and point.parameters[..., 0].max() > 1e299
+
+
+def _explain(target: Target, point: Point, converged: bool, cycles: int) -> str | None:
+    if _has_run_off(target, point):
         return (
-            "EM has not converged: the posterior is unbounded where a weight, rate or probability "
-            "is 0, because a prior's shape or concentration is below 1. Raise it, or use gibbs()."
+            ": the likelihood is unbounded, since a component holds only waits of exactly 0. "
+            "Pass rounded waits as an Interval, or use the default prior."
         )
+    if converged:
+        return None
     return (
-        f"EM has not converged in {3 * cycles:,} steps. The likely cause is a ridge in the "
-        "likelihood, from too many components. Try a smaller k, or go on with init=result.mixture."
+        f" in {3 * cycles:,} steps. The likely cause is a ridge in the likelihood, from too many "
+        "components. Try a smaller k, or go on with init=result.mixture."
     )

@@ -48,7 +48,7 @@ class Average:
         """The posterior predictive, which is itself a mixture: of every draw's components."""
         log_weights = self.log_weights.ravel() - np.log(len(self))
         parameters = self.parameters.reshape(-1, *self.parameters.shape[2:])
-        return self._mixture(log_weights, parameters)
+        return Mixture._from_packed(self._schema, log_weights, parameters)
 
     def mean(self) -> Mixture:
         """The mixture at the mean of each parameter, in its public form."""
@@ -63,14 +63,7 @@ class Average:
         else:
             means = {name: _mean(draws) for name, draws in schema.unpack(self.parameters).items()}
             parameters = schema.record._rebuild(means, schema.levels, schema.trials)._pack()
-        return self._mixture(log(_mean(np.exp(self.log_weights))), parameters)
-
-    def _mixture(self, log_weights: Floats, parameters: Floats) -> Mixture:
-        mixture = Mixture._from_packed(self._schema, log_weights, parameters)
-        d = self._schema.columns
-        if self._schema.family == "multivariate_normal":  # factorising L Lᵀ again could fail
-            mixture._record._store(_cholesky=np.tril(parameters[:, 0, d:].reshape(-1, d, d)))
-        return mixture
+        return Mixture._from_packed(self._schema, log(_mean(np.exp(self.log_weights))), parameters)
 
     @cached_property
     def _record(self) -> Components:
