@@ -20,6 +20,7 @@ if _typing.TYPE_CHECKING:
         Normal,
         Poisson,
     )
+    from ._fitting.batch import gibbs_batch
     from ._fitting.em import EMResult, em
     from ._fitting.gibbs import gibbs
     from ._fitting.sampler import Sampler
@@ -27,9 +28,12 @@ if _typing.TYPE_CHECKING:
     from ._mixture import Mixture
     from ._priors import BetaPrior, DirichletPrior, GammaPrior, MultivariateNormalPrior, NormalPrior
     from ._results.fit import Fit
+from ._unknown_k.infer import infer_k
+from ._unknown_k.posterior import KPosterior
 
 _LAZY = {
     "._components": "Bernoulli Binomial Categorical Exponential MultivariateNormal Normal Poisson",
+    "._fitting.batch": "gibbs_batch",
     "._fitting.em": "EMResult em",
     "._fitting.gibbs": "gibbs",
     "._fitting.sampler": "Sampler",
@@ -55,6 +59,7 @@ __all__ = [
     "Fit",
     "GammaPrior",
     "Interval",
+    "KPosterior",
     "Mixture",
     "MultivariateNormal",
     "MultivariateNormalPrior",
@@ -69,6 +74,8 @@ __all__ = [
     "em",
     "get_include",
     "gibbs",
+    "gibbs_batch",
+    "infer_k",
     "log_posterior",
     "logsumexp",
     "posterior",

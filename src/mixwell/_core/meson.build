@@ -6,24 +6,35 @@ modules = [
   'dataset',
   'diagnose',
   'dispatch',
+  'guard',
+  'jumper',
   'model',
+  'probes',
   'scoring',
+  'telescope',
   'threads',
   'transition',
 ]
 
-# Each build of the kernels: the rows in a register strip, and the flags of GCC or Clang.
+# Each build of the kernels: the rows in a register strip, and the compiler's flags.
 instruction_sets = {'baseline': [4, []]}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
   avx512 = ['-mavx512f', '-mavx512dq', '-mavx512cd', '-mavx512bw', '-mavx512vl']
+  if cc.get_id() == 'msvc'
+    avx2 = ['/arch:AVX2']
+    avx512 = ['/arch:AVX512']
+  elif cc.get_id() == 'gcc' and host_machine.system() == 'windows'
+    avx2 += '-Wa,-muse-unaligned-vector-move'  # MinGW does not align the stack for AVX
+  endif
+  avx512 += cc.get_supported_arguments(gnu + '-mprefer-vector-width=512')
   instruction_sets += {
     'avx2': [8, avx2],
-    'avx512': [32, avx2 + avx512 + cc.get_supported_arguments('-mprefer-vector-width=512')],
+    'avx512': [32, avx2 + avx512],
   }
 endif
 
-vector_flags = cc.get_supported_arguments('-ffp-contract=fast')
+vector_flags = cc.get_supported_arguments(gnu + '-ffp-contract=fast')
 if cc.get_id() == 'gcc'
   # A loop vectorises only if its maths is inlined and its selections have not become jumps.
   vector_flags += cc.get_supported_arguments(
@@ -40,7 +51,7 @@ foreach name : modules
   py.extension_module(
     name,
     name + '.pyx',
-    c_args: '-DCOMPILER="@0@ @1@"'.format(cc.get_id(), cc.version()),
+    c_args: ['-DSTRIP=4', '-DCOMPILER="@0@ @1@"'.format(cc.get_id(), cc.version())],
     dependencies: numpy,
     install: true,
     subdir: 'mixwell/_core',

@@ -25,7 +25,7 @@ cdef inline void accumulate_censored(
     cdef double weight, low, high
     cdef double* cell
     cdef Moments value
-    for j in range(m.k):
+    for j in range(m.k if m.family.absorb else 0):  # a caller that wants only labels has none
         cell = statistics + j * m.n_statistics
         for i in range(tile.rows):
             weight, low, high = tile.joint[j * tile.stride + i], tile.values[i], tile.upper[i]
