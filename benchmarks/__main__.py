@@ -20,6 +20,22 @@ PAGE = HERE.parent / "docs" / "performance.md"
 MARKER = "<!-- The rest of this page is written by `python -m benchmarks --write`. -->"
 PACKAGES = ["numpy", "scipy", "scikit-learn", "jax", "numba", "numpyro"]
 
+# Beside one of mixwell's lower instruction sets, the peers are asked to keep to the like.
+_AVX512 = "X86_V4 AVX512_ICL AVX512_SPR"
+PEER_LIMITS = {
+    "avx2": {
+        "NPY_DISABLE_CPU_FEATURES": _AVX512,
+        "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "",
+    },
+    "baseline": {
+        "NPY_DISABLE_CPU_FEATURES": f"X86_V3 {_AVX512}",
+        "XLA_FLAGS": "--xla_cpu_max_isa=SSE4_2",
+        "NUMBA_CPU_NAME": "generic",
+    },
+}
+
 
 def read_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -33,10 +49,12 @@ def read_options():
 
 
 def run_pytest(options, marker, isa):
-    """The records of each test, whether all passed, and what they ran on."""
+    """The records of each test, and whether all passed."""
     # These two would hold OpenBLAS, and so the peers, to older kernels.
     slowing = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
     environment = {name: value for name, value in os.environ.items() if name not in slowing}
+    if isa != mw.build_info()["supported"][-1]:
+        environment |= PEER_LIMITS[isa]
     command = [sys.executable, "-m", "pytest", HERE, "-q", "--benchmark-quiet", "--tb=short"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "results.json")

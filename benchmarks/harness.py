@@ -99,17 +99,15 @@ class Cell:
         self.records.append(record)
 
     def _time(self, group, who, call):
-        start = time.perf_counter()
         result = call()
-        first = time.perf_counter() - start
         if isinstance(result, Seconds):
             return float(result)
         del result
-        if first > _SLOW:
-            return self._measure(group, who, call, 1, 1)
         start = time.perf_counter()
         call()
         once = time.perf_counter() - start
+        if once > _SLOW:
+            return once
         iterations = max(int(_ROUND / once), 1)
         rounds = max(int(self._budget / (once * iterations)), 1 if QUICK else 2)
         return min(once, self._measure(group, who, call, rounds, iterations))

@@ -40,7 +40,7 @@ def _run(state, x):
 
 def sample(x, mean):
     """The draws of four stretches after one of warm-up, (1, draw, 5), and their time."""
-    x, start = jnp.asarray(x), jnp.array([0, *mean, 0, 0])
+    x, start = jnp.asarray(x), jnp.array([0.0, *mean, 0, 0])
     options = {"dense_mass": True, "model_args": (x,), "rng_key": jax.random.key(0)}
     state, stretches, times = _initialise(start, scaled(500, 100), **options), [], []
     for _ in range(5):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-COLUMNS = ["Case", "mixwell", "Peer", "Its time", "Ratio", "Target", "Limit"]
+COLUMNS = ["Case", "mixwell", "Peer", "Peer's", "Ratio", "Target", "Limit"]
 
 
 class Comparison(NamedTuple):
@@ -39,11 +39,17 @@ def grouped(items, key):
     return groups
 
 
+def _qualifier(group, work):
+    """A cell with a target of its own is told apart by the end of its case."""
+    cases, all_cases = ({c.record["case"] for c in some} for some in (group, work))
+    return ", " + cases.pop().split(", ")[-1] if len(cases) == 1 < len(all_cases) else ""
+
+
 def by_target(records):
     """The comparisons of each row of the summary, by work, peer and target."""
     found = (c for r in records if r["is_target"] for c in comparisons(r))
     return {
-        (name, *key): group
+        (name + _qualifier(group, work), *key): group
         for name, work in grouped(found, lambda c: c.record["name"]).items()
         for key, group in grouped(work, lambda c: (c.against, c.target)).items()
     }
@@ -102,7 +108,9 @@ def _markdown_table(header, body):
 
 def _misses(group):
     cases = dict.fromkeys(c.record["case"] for c in group if c.missed)
-    return "; ".join(cases) if len(cases) < 4 else f"{len(cases)} of {len(group)} cells"
+    if len(cases) == len(group):
+        return "all"
+    return "; ".join(cases) if len(cases) < 3 else f"{len(cases)} of {len(group)} cells"
 
 
 def as_markdown(records, machine):
@@ -140,7 +148,7 @@ def draw_chart(records, path):
         axes.plot(target, y, "k|", markersize=11)
     axes.set_yticks(range(len(groups)), [f"{name} / {against}" for name, against, _ in groups])
     axes.set(xscale="log", ylim=(len(groups), -1))
-    axes.set_xlabel("Peer's time / mixwell's. A bar is the target; red misses it.")
+    axes.set_xlabel("Peer's time / mixwell's; a bar marks the target")
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.tick_params(labelsize=8, left=False)
     axes.grid(color="0.92")

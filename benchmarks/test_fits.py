@@ -84,7 +84,7 @@ def test_histogram(cell):
 )
 def test_gibbs(cell, case):
     """One unthinned chain, with its search and diagnostics, beside as many bare sweeps."""
-    data, draws, few = case.data, scaled(1000, 50), max(1, 10**5 // case.n)
+    data, draws, few = case.data, scaled(1000, 50), max(1, scaled(10**6) // case.rows)
     run = {"draws": draws, "warmup": draws, "thin": 1, "chains": 1, "rng": 0}
 
     def stretched(call):

@@ -3,7 +3,6 @@
 import ctypes
 import platform
 import re
-import time
 from pathlib import Path
 
 import numpy as np
@@ -28,25 +27,19 @@ def resident_peak():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-def measure(call, x):
-    """The result of `call(x)`, how far it raised the resident memory, and its time."""
+def record_peak(cell, label, call, x):
+    """How far `call(x)` raises the resident memory."""
     call(x[:5000])  # loads the code
     ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be reused unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, started = resident_peak(), time.perf_counter()
+    before = resident_peak()
     result = call(x)
-    seconds = time.perf_counter() - started
-    return result, resident_peak() - before, seconds
-
-
-def record_peak(cell, label, call, x):
-    result, used, seconds = measure(call, x)
+    used = resident_peak() - before
     if isinstance(result, np.ndarray):
         cell.memory("Memory, scoring", label, used, result.nbytes + SLACK)
     else:
         draws = sum(values.nbytes for values in getattr(result, "draws", {}).values())
         cell.memory("Memory, fitting", label, used, 3 * x.nbytes + draws)
-    return seconds
 
 
 @pytest.mark.target
@@ -73,15 +66,12 @@ def test_fitting(cell, case):
 
 
 @pytest.mark.target
-def test_hundred_million_rows(cell):
+@pytest.mark.parametrize("name", ["Mixture.posterior", "gibbs"])
+def test_hundred_million_rows(cell, name):
     """Sorting is n log n and no cache holds the data, so a row may cost twice as much as at 10⁷."""
     mixture = Case(k=2).mixture
     x = mixture.sample(scaled(10**8), rng=0)
-    calls = {"Mixture.posterior": mixture.posterior, "gibbs": lambda x: mw.gibbs(x, 2, **SHORT)}
-    for name, call in calls.items():
-        seconds = record_peak(cell, f"{name}, n = 10⁸, k = 2", call, x)
-        tenth = 10 * best_time(lambda call=call: call(x[: len(x) // 10]))
-        others = {"n = 10⁷": lambda tenth=tenth: Seconds(tenth)}
-        cell(
-            "Time at n = 10⁸", name, lambda s=seconds: Seconds(s), others, target=1 / 2, per=len(x)
-        )
+    call = (lambda x: mw.gibbs(x, 2, **SHORT)) if name == "gibbs" else mixture.posterior
+    record_peak(cell, f"{name}, n = 10⁸, k = 2", call, x)
+    tenth = {"n = 10⁷": lambda: Seconds(10 * best_time(lambda: call(x[: len(x) // 10])))}
+    cell("Time at n = 10⁸", name, lambda: call(x), tenth, target=1 / 2, per=len(x))

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 import mixwell as mw
+from mixwell._fitting.arrange import arrange
+from mixwell._fitting.problem import Problem
+from mixwell._fitting.target import Target, read_start
 
 from . import cases, peers
 from .cases import FULL, WIDE, Case, each, vary
@@ -142,9 +145,10 @@ def test_setting_up(cell, case, times):
 
 def time_em_step(cell, case, target=1):
     """`em` has no public single step, so this times the one that it uses, `Chain.maximise`."""
-    sampler = case.sampler()
-    sampler.sweep(SETTLED)
-    chain, dataset = sampler._chain, sampler._arranged()[1]
+    problem = Problem.read(case.x, case.k, case.family, {})
+    rows = arrange(problem.schema, problem.observations, None, None, thorough=True)
+    fitted = Target.of(problem, rows, False, 0)
+    chain, dataset = fitted.chain(read_start(problem, case.mixture)), fitted.dataset
     model, x = peers.sklearn_model(case)
     others = {
         "scikit-learn": lambda: model._m_step(x, model._e_step(x)[1]),
