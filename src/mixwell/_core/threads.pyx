@@ -113,7 +113,9 @@ cdef void merge_totals(const Mixture* m, double* totals, const double* part) noe
     for i in range(1 + m.k):
         totals[i] += part[i]
     for i in range(m.k * m.factors):
-        m.family.merge(m, cell_statistics(m, totals) + i * size, cell_statistics(m, part) + i * size)
+        m.family.merge(
+            m, cell_statistics(m, totals) + i * size, cell_statistics(m, part) + i * size
+        )
 
 
 cdef void keep_first(Faults* faults, Faults found) noexcept nogil:

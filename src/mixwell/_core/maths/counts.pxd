@@ -46,8 +46,8 @@ cdef inline double rise(Law law, double x) noexcept nogil:
 
 
 cdef inline double anchor_of(Law law, double low, double high) noexcept nogil:
-    cdef double mode = floor(law.successes + law.successes / larger(law.trials, 1))
-    return smaller(larger(mode, low), high)
+    cdef double p = 0 if law.trials == INFINITY else law.successes / larger(law.trials, 1)
+    return smaller(larger(floor(law.successes + p), low), high)
 
 
 cdef inline double length_scale(Law law, double x) noexcept nogil:
@@ -73,6 +73,16 @@ cdef inline Span walk(Law law, double low, double high, double enough) noexcept 
     return span
 
 
+cdef inline void correct_end(
+    Law law, Span* span, double inside, double outside, double top
+) noexcept nogil:
+    """A sum falls short of its integral by a 24th of the outward slope at each end."""
+    cdef double inner = exp(log_mass(law, span.anchor + inside) - top)
+    cdef double outer = exp(log_mass(law, span.anchor + outside) - top)
+    span.mass -= (outer - inner) / 24
+    span.moment -= (outside * outer - inside * inner) / 24
+
+
 cdef inline Span integrate(Law law, double low, double high, double scale) noexcept nogil:
     """Euler and Maclaurin's midpoint formula, with five-point Gauss-Legendre panels."""
     cdef double[5] nodes = [
@@ -95,10 +105,8 @@ cdef inline Span integrate(Law law, double low, double high, double scale) noexc
             term = width * weights[i] * exp(log_mass(law, anchor + offset) - top)
             span.mass += term
             span.moment += offset * term
-    span.mass -= (
-        exp(log_mass(law, anchor + right) - top) * (rise(law, anchor + right) - 1)
-        - exp(log_mass(law, anchor + left) - top) * (1 - 1 / rise(law, anchor + left - 1))
-    ) / 24
+    correct_end(law, &span, right, right + 1, top)
+    correct_end(law, &span, left, left - 1, top)
     return span
 
 
@@ -133,7 +141,8 @@ cdef inline double span_value(Law law, double low, double high, Generator* rng) 
         scale, anchor = smooth_scale(law, low, high), anchor_of(law, low, high)
         if not scale:
             break
-        low, high = larger(low, anchor - floor(45 * scale)), smaller(high, anchor + floor(45 * scale))
+        low = larger(low, anchor - floor(45 * scale))
+        high = smaller(high, anchor + floor(45 * scale))
         middle = floor(0.5 * (low + high))
         if log(uniform(rng)) < (
             log_span_probability(law, low, middle) - log_span_probability(law, low, high)

@@ -99,6 +99,13 @@ cdef inline double vector_log(double x) noexcept nogil:
     return y if x < INFINITY else x
 
 
+cdef inline double vector_log_ratio(double x, double y, double log_y) noexcept nogil:
+    """log(x / y). The quotient keeps more digits than a difference, while it stays in range."""
+    cdef double quotient = x / y
+    cdef bint in_range = (quotient > 1e-100) & (quotient < 1e100)
+    return vector_log(quotient if in_range else x) - (0 if in_range else log_y)
+
+
 cdef inline double log_one_minus_exp(double t) noexcept nogil:
     """log(1 - e^-t) for t >= 0."""
     cdef double p = 1.0 / 720 - t * (1.0 / 5040 - t * (1.0 / 40320 - t * (1.0 / 362880)))

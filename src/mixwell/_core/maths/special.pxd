@@ -2,7 +2,7 @@
 from libc.math cimport copysign, fabs
 
 from mixwell._core.maths.elementary cimport (
-    larger, log_with_excess, smaller, times, vector_exp, vector_log, vector_log1p,
+    larger, log_with_excess, smaller, times, vector_exp, vector_log, vector_log1p, vector_log_ratio,
 )
 
 cdef extern from *:
@@ -40,11 +40,8 @@ cdef inline double deviance(double x, double mean, double log_mean) noexcept nog
     cdef double p = 1.0 / 11 + z * (1.0 / 13 + z * (1.0 / 15 + z * (1.0 / 17)))
     p = 1.0 / 3 + z * (1.0 / 5 + z * (1.0 / 7 + z * (1.0 / 9 + z * p)))
     cdef double near = v * (x - mean + 2 * x * z * p)
-    # The quotient keeps more digits than the difference of logs, while it stays in range.
-    cdef double quotient = x / mean
-    cdef bint in_range = (quotient > 1e-100) & (quotient < 1e100)
-    cdef double far = vector_log(quotient if in_range else x) - (0 if in_range else log_mean)
-    far = mean if x == 0 else x * far + (mean - x)
+    cdef double far = x * vector_log_ratio(x, mean, log_mean) + (mean - x)
+    far = mean if x == 0 else far
     return near if fabs(v) < 0.1 else far
 
 
@@ -81,10 +78,11 @@ cdef inline NormalInterval standardise(
     double low, double high, double mean, double inverse_sd
 ) noexcept nogil:
     cdef double a = (low - mean) * inverse_sd, b = (high - mean) * inverse_sd
+    cdef bint mirrored = a < -b  # also where both have rounded to one negative number
     cdef NormalInterval z
-    z.sign = -1 if fabs(a) > fabs(b) else 1
-    z.near = larger(-b if fabs(a) > fabs(b) else a, -40)  # nothing lies below -40
-    z.far = -a if fabs(a) > fabs(b) else b
+    z.sign = -1 if mirrored else 1
+    z.near = larger(-b if mirrored else a, -40)  # nothing lies below -40
+    z.far = -a if mirrored else b
     z.width = smaller((high - low) * inverse_sd, larger(z.far, 0) + 40)
     return z
 
@@ -128,9 +126,10 @@ cdef inline double normal_log_probability(double near, double mass) noexcept nog
 
 cdef inline double normal_excess_moments(NormalInterval z, double* variance) noexcept nogil:
     """The mean of a standard normal within `z`, less z.near, and its variance."""
-    if is_narrow(z):
-        variance[0] = z.width * z.width / 12
-        return 0.5 * z.width - (z.near + 0.5 * z.width) * variance[0]
+    cdef double w = z.width * z.width, tilt = (z.near + 0.5 * z.width) * z.width
+    if is_narrow(z):  # a series about the uniform distribution
+        variance[0] = w / 12 * (1 - w / 30 - tilt * tilt / 20)
+        return z.width * (0.5 - tilt / 12 * (1 - w / 30 - tilt * tilt / 60))
     cdef double drop = density_drop(z), mass = scaled_mass(z)
     cdef double height = vector_exp(-0.5 * z.near * z.near - HALF_LOG_2PI)
     cdef double hazard = height / (1 + height * mass) if mass < 0 else 1 / mass  # φ(near) / P

@@ -44,14 +44,13 @@ cdef inline double log_gamma(Generator* rng, double shape) noexcept nogil:
 
 cdef inline double log_gamma_below(Generator* rng, double shape, double limit) noexcept nogil:
     """The log of a Gamma(shape, 1) draw, given that it is at most `limit`."""
-    cdef double x, slope
+    cdef double x, slope = shape - 1 - limit
     if limit <= 1:  # propose from x^(shape - 1)
         while True:
             x = log(limit) + larger(log(uniform(rng)) / shape, -1e300)
             if not log(uniform(rng)) > -exp(x):
                 return x
-    if limit < shape - 1 - 0.5 * sqrt(shape):  # propose from the tangent at the limit
-        slope = shape - 1 - limit
+    if slope >= 0.5 * sqrt(shape):  # propose from the tangent at the limit
         while True:
             x = log(uniform(rng)) / slope  # the draw is limit (1 + x)
             if x > -1 and not log(uniform(rng)) > (shape - 1) * (log1p(x) - x):

@@ -1,5 +1,5 @@
 """From observations to a tile's log joint, log π_j f_j(x), for any family."""
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, fabs
 
 from mixwell._core.maths.elementary cimport larger
 from mixwell._core.tiles.layout cimport padded_rows
@@ -127,64 +127,67 @@ cdef inline void add_log_weights(const Mixture* m, Tile* tile, bint inform) noex
             )
 
 
+cdef inline double nearer_end(
+    const Mixture* m, Py_ssize_t j, double low, double high
+) noexcept nogil:
+    """The end of an interval that faces component j's mode, or NaN if the mode lies within."""
+    cdef double mode = 0
+    m.family.summit(m, j, &mode)
+    return low if mode <= low else high if mode >= high else NAN
+
+
+cdef inline double log_odds(
+    const Mixture* m, Tile* tile, Py_ssize_t i, Py_ssize_t j, Py_ssize_t r
+) noexcept nogil:
+    """The family's `log_ratio` for row i, extended to intervals.
+
+    log P_j = log f_j(end) + log(P_j / f_j(end)), and the second term is of modest size.
+    """
+    if not (tile.censored and tile.values[i] < tile.upper[i]):
+        return m.family.log_ratio(m, tile, i, j, r)
+    cdef double low = tile.values[i], high = tile.upper[i]
+    cdef double end = nearer_end(m, j, low, high)
+    if end != nearer_end(m, r, low, high):  # the two have no common part to cancel
+        return (
+            (tile.joint[j * tile.stride + i] - m.log_weights[j])
+            - (tile.joint[r * tile.stride + i] - m.log_weights[r])
+        )
+    tile.values[i] = end
+    cdef double ratio = m.family.log_ratio(m, tile, i, j, r)
+    tile.values[i] = low
+    return ratio + (m.family.log_reach(m, j, low, high) - m.family.log_reach(m, r, low, high))
+
+
+cdef inline bint can_rescue(const Mixture* m, const Tile* tile, Py_ssize_t i) noexcept nogil:
+    if tile.labelled and tile.known[i] >= 0:
+        return False
+    if not tile.censored:
+        return True
+    if tile.values[i] == tile.upper[i]:
+        return fabs(tile.values[i]) < INFINITY
+    return tile.values[i] < tile.upper[i] and m.family.log_reach != NULL
+
+
 cdef inline void rescue(const Mixture* m, Tile* tile, Py_ssize_t i) noexcept nogil:
     """Redo a row so far out that its log densities have swallowed their differences."""
     cdef Py_ssize_t j, best = -1
     cdef double* joint = tile.joint + i
+    cdef double* odds = tile.spare
     for j in range(m.k):
-        if m.log_weights[j] > -INFINITY and m.family.log_ratio(m, tile, i, j, j) == 0:
-            if best < 0 or m.family.log_ratio(m, tile, i, j, best) > 0:
+        if m.log_weights[j] > -INFINITY and log_odds(m, tile, i, j, j) == 0:
+            if best < 0 or log_odds(m, tile, i, j, best) > 0:
                 best = j
     if best < 0:
         return
-    tile.level[i] = joint[best * tile.stride] - m.log_weights[best]
+    for j in range(m.k):
+        odds[j] = log_odds(m, tile, i, j, best) if m.log_weights[j] > -INFINITY else 0
+        if odds[j] != odds[j]:
+            return
+    tile.level[i] += joint[best * tile.stride] - m.log_weights[best]
     tile.peak[i] = -INFINITY
     for j in range(m.k):
-        if m.log_weights[j] > -INFINITY:
-            joint[j * tile.stride] = m.log_weights[j] + m.family.log_ratio(m, tile, i, j, best)
-            tile.peak[i] = larger(joint[j * tile.stride], tile.peak[i])
-
-
-cdef inline void rescue_intervals(const Mixture* m, Tile* tile) noexcept nogil:
-    """Redo intervals far from every component, from the density at their nearer ends.
-
-    log P_j = log f_j(end) + log(P_j / f_j(end)), and the second term is of modest size.
-    """
-    cdef Py_ssize_t i, j, far = 0
-    cdef double low, high, end, top
-    cdef double* joint
-    for i in range(padded_rows(tile)):
-        far |= tile.level[i] + tile.peak[i] < -1e4
-    for i in range(tile.padded if far else 0):
-        low, high, joint = tile.values[i], tile.upper[i], tile.joint + i
-        if not (tile.level[i] + tile.peak[i] < -1e4 and low <= high and low < INFINITY):
-            continue
-        if high == -INFINITY or (tile.labelled and tile.known[i] >= 0):
-            continue
-        end = nearer_end(m, low, high)
-        if end != end:
-            continue
-        top = tile.level[i] + tile.peak[i]
-        tile.values[i] = end
-        rescue(m, tile, i)
-        tile.values[i], tile.peak[i] = low, -INFINITY
-        for j in range(m.k):
-            if low < high:
-                joint[j * tile.stride] += m.family.log_reach(m, j, low, high)
-            tile.peak[i] = larger(joint[j * tile.stride], tile.peak[i])
-        tile.level[i] = top - tile.peak[i]
-
-
-cdef inline double nearer_end(const Mixture* m, double low, double high) noexcept nogil:
-    """The end that faces every component's mode, or NaN if they lie on both sides."""
-    cdef Py_ssize_t j
-    cdef double location = 0
-    cdef bint above = True, below = True
-    for j in range(m.k):
-        m.family.summit(m, j, &location)
-        above &= low >= location
-        below &= high <= location
-    return low if above or low == high else high if below else NAN
+        joint[j * tile.stride] = m.log_weights[j] + odds[j]
+        tile.peak[i] = larger(joint[j * tile.stride], tile.peak[i])
 
 
 cdef inline void log_joint(
@@ -193,25 +196,20 @@ cdef inline void log_joint(
     """Fill `joint`, `peak` and `level`."""
     cdef Py_ssize_t i, j, far = 0
     cdef double too_low = -(1e4 + 200.0 * m.columns)
+    fill(tile.level, 0, padded_rows(tile))
     if tile.censored or tile.labelled:
         log_densities(m, tile)
-        if tile.labelled:
-            fill(tile.level, 0, padded_rows(tile))
-        else:
+        if not tile.labelled:
             take_out_level(tile)
         add_log_weights(m, tile, known_inform_weights)
-        find_peaks(tile)
-        if tile.censored and not m.family.whole:
-            rescue_intervals(m, tile)
-        return
-    for j in range(m.k):
-        fill(tile.joint + j * tile.stride, m.log_weights[j], padded_rows(tile))
-    m.family.add_log_density(m, tile, normalised)
+    else:
+        for j in range(m.k):
+            fill(tile.joint + j * tile.stride, m.log_weights[j], padded_rows(tile))
+        m.family.add_log_density(m, tile, normalised)
     find_peaks(tile)
     for i in range(padded_rows(tile)):
-        tile.level[i] = 0
-        far |= tile.peak[i] < too_low
+        far |= tile.level[i] + tile.peak[i] < too_low
     if far and m.family.log_ratio:
         for i in range(tile.padded):
-            if tile.peak[i] < too_low:
+            if tile.level[i] + tile.peak[i] < too_low and can_rescue(m, tile, i):
                 rescue(m, tile, i)
