@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ._arguments import thread_count
 from ._core.outputs import LOGPDF
 from ._core.scoring import score_array, signed_log_sum
 from ._input import real_array
+from ._input.lazy import is_dask
 from ._observations import FLOAT32, FLOAT64
 
 _PIECE = 2048  # a long axis is summed in pieces that stay in cache, and that threads can share
@@ -36,6 +38,12 @@ def logsumexp(
     >>> float(logsumexp([0, -45, -50]))
     2.88180607902903...e-20
     """
+    if (type(a) is not np.ndarray and is_dask(a)) or (b is not None and is_dask(b)):
+        from ._dask.scoring import reduce_in_logs
+
+        return reduce_in_logs(
+            partial(logsumexp, workers=workers), a, axis, b, keepdims, return_sign
+        )
     exponents, factors, dtype = _read(a, b)
     threads = thread_count(workers)
     shape = exponents.shape
@@ -110,14 +118,16 @@ def _reduce(
 
 
 def _sum_pieces(a: NDArray[Any], b: NDArray[Any] | None, axis: int, threads: int) -> _Signed:
-    """Replace each whole piece of the axis by its sum. What is left over stays as it is."""
+    """Replace each piece of the axis by its sum. The last piece may be short, or empty."""
     pieces = a.shape[axis] // _PIECE
     shape = (*a.shape[:axis], pieces, _PIECE, *a.shape[axis + 1 :])
-    a, a_rest = np.split(a, [pieces * _PIECE], axis)
-    if b is None:
-        total, _ = _reduce(a.reshape(shape), None, axis + 1, FLOAT64, threads)
-        return np.concatenate([total, a_rest], axis), None
-    b, b_rest = np.split(b, [pieces * _PIECE], axis)
-    total, sign = _reduce(a.reshape(shape), b.reshape(shape), axis + 1, FLOAT64, threads)
-    assert sign is not None
-    return np.concatenate([total, a_rest], axis), np.concatenate([sign, b_rest], axis)
+
+    def cut(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        whole, rest = np.split(array, [pieces * _PIECE], axis)
+        return whole.reshape(shape), np.expand_dims(rest, axis)
+
+    parts = zip(cut(a), (None, None) if b is None else cut(b), strict=True)
+    totals, signs = zip(
+        *(_reduce(*part, axis + 1, FLOAT64, threads) for part in parts), strict=True
+    )
+    return np.concatenate(totals, axis), None if b is None else np.concatenate(signs, axis)

@@ -5,6 +5,9 @@ from numpy.typing import NDArray
 
 from .model import Model
 
+def plain_log_weights(weights: object, k: int) -> NDArray[np.float64] | None:
+    """The normalised logs of k valid weights in a plain array, list or tuple; else None."""
+
 def score_array(
     log_density: NDArray[Any],
     axis: int,

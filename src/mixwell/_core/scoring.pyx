@@ -1,8 +1,10 @@
 """Scoring passes over NumPy arrays. The stub describes the arguments."""
 cimport numpy as cnp
+from libc.math cimport INFINITY, log, log1p
 from libc.stdint cimport uint64_t
 
 from mixwell._core.dispatch cimport kernels
+from mixwell._core.maths.elementary cimport rounding_error, vector_log_ratio
 from mixwell._core.model cimport Model, row_cost
 from mixwell._core.threads cimport Work, new_team, raise_for, release, run
 from mixwell._core.tiles.layout cimport LONG_TILE, average_scratch, mixture_tile_size, tile_size
@@ -95,6 +97,53 @@ cdef const double* numbers_of(cnp.ndarray array, Py_ssize_t size) except? NULL:
     ):
         raise ValueError(f"expected {size} contiguous float64 numbers")
     return <const double*>cnp.PyArray_DATA(array)
+
+
+cdef bint to_log_weights(double* weights, Py_ssize_t k) noexcept nogil:
+    """Normalise and take logs in place, if the weights are valid."""
+    cdef Py_ssize_t j, top = 0
+    for j in range(k):
+        if not 0 <= weights[j] < INFINITY:
+            return False
+        top = j if weights[j] > weights[top] else top
+    cdef double share, rest = 0, lost = 0, heaviest = weights[top]
+    if heaviest == 0:
+        return False
+    for j in range(k):
+        share = 0 if j == top else weights[j] / heaviest
+        lost += rounding_error(rest, share)
+        rest += share
+    cdef double log_heaviest = log(heaviest), log_total = log1p(rest + lost)
+    for j in range(k):
+        weights[j] = vector_log_ratio(weights[j], heaviest, log_heaviest) - log_total
+    return True
+
+
+cdef cnp.ndarray copy_of_vector(vector, cnp.npy_intp k):
+    """A float64 copy of k plain numbers, or None for anything else."""
+    cdef cnp.ndarray copy
+    cdef Py_ssize_t j
+    if type(vector) is cnp.ndarray:
+        if cnp.PyArray_NDIM(vector) != 1 or cnp.PyArray_SIZE(vector) != k:
+            return None
+        if not cnp.PyArray_CanCastSafely(cnp.PyArray_TYPE(vector), cnp.NPY_DOUBLE):
+            return None
+        return cnp.PyArray_Cast(vector, cnp.NPY_DOUBLE)
+    if not (type(vector) is list or type(vector) is tuple) or len(vector) != k:
+        return None
+    copy = cnp.PyArray_EMPTY(1, &k, cnp.NPY_DOUBLE, 0)
+    for j, number in enumerate(tuple(vector)[:k]):
+        if not (isinstance(number, float) or (type(number) is int and 0 <= number < 1e300)):
+            return None
+        (<double*>cnp.PyArray_DATA(copy))[j] = number
+    return copy
+
+
+def plain_log_weights(weights, Py_ssize_t k):
+    cdef cnp.ndarray copy = copy_of_vector(weights, k) if k > 0 else None
+    if copy is not None and to_log_weights(<double*>cnp.PyArray_DATA(copy), k):
+        return copy
+    return None
 
 
 def score_array(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import check_choice, locate
+from .._arguments import check_choice, global_index, locate, placement
 from .._errors import UndefinedPosteriorError
 
 
@@ -23,7 +23,19 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: Any, name: str = "out") -
         raise ValueError(f"{name} must be writeable, but it is read-only")
     if not out.flags.aligned:
         raise ValueError(f"{name} must be aligned in memory, as the arrays of numpy.empty are")
+    if not out.flags.forc and _may_overlap_itself(out):
+        raise ValueError(f"{name} must not overlap itself, but its strides are {out.strides}")
     return out
+
+
+def _may_overlap_itself(array: NDArray[Any]) -> bool:
+    """Whether some axis steps by less than the finer axes span. No slice of an array does."""
+    span = array.itemsize
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and stride < span:
+            return True
+        span += stride * (length - 1)
+    return False
 
 
 def raises_undefined(undefined: Any) -> bool:
@@ -35,7 +47,10 @@ def undefined_error(
     name: str, row: int, shape: tuple[int, ...], instead: str = "NaN"
 ) -> UndefinedPosteriorError:
     """The error for the `row`, counted in C order over `shape`, that has no posterior."""
-    place = f"row {row}, {locate(name, np.unravel_index(row, shape))}," if shape else name
+    index = np.unravel_index(row, shape) if shape else ()
+    if shape and len(whole := placement.get()[1]) == len(shape):
+        row = int(np.ravel_multi_index(global_index(index), whole))
+    place = f"row {row}, {locate(name, index)}," if shape else name
     hint = f"; pass undefined='nan' to get {instead} there" if instead else ""
     return UndefinedPosteriorError(
         f"{place} has no posterior: its density is 0 under every component of positive weight, "

@@ -1,7 +1,7 @@
 """Scoring tasks: posteriors, densities and labels, from log densities or from observations."""
 from libc.math cimport INFINITY, NAN
 
-from mixwell._core.maths.elementary cimport larger, vector_exp, vector_log
+from mixwell._core.maths.elementary cimport larger, vector_exp, vector_log, vector_log_ratio
 from mixwell._core.tiles.joint cimport load_rows, log_densities, log_joint, start_rows
 from mixwell._core.tiles.labels cimport draw_labels, most_probable
 from mixwell._core.tiles.layout cimport copy_size, lay_out, lay_out_for, padded_rows, set_rows
@@ -87,15 +87,19 @@ cdef inline void add_row_weights(Tile* tile) noexcept nogil:
     cdef Py_ssize_t i, j, at, rows = padded_rows(tile)
     cdef double* heaviest = tile.first
     cdef double* total = tile.second
+    cdef double* log_heaviest = tile.top
+    cdef const double* weights
     largest(tile, tile.spare, heaviest)
+    for i in range(rows):
+        log_heaviest[i] = vector_log(heaviest[i])
     fill(total, 0, rows)
     for j in range(tile.k):
         at = j * tile.stride
+        weights = tile.spare + at
         for i in range(rows):
-            tile.spare[at + i] /= heaviest[i]
-            total[i] += tile.spare[at + i]
+            total[i] += weights[i] / heaviest[i]
         for i in range(rows):
-            tile.joint[at + i] += vector_log(tile.spare[at + i])
+            tile.joint[at + i] += vector_log_ratio(weights[i], heaviest[i], log_heaviest[i])
     if tile.single_row:
         fill(total, fold(total), LANES)
     for i in range(rows):

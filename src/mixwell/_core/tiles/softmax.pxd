@@ -58,7 +58,7 @@ cdef inline void sum_masses(
     cdef double peak[LANES]
     cdef double top[LANES]
     cdef double rest[LANES]
-    cdef double mass, factor
+    cdef double mass, factor, height
     cdef bint at_peak
     cdef Py_ssize_t start, i, j, at, stride = tile.stride
     cdef const double* joint = tile.joint
@@ -75,7 +75,9 @@ cdef inline void sum_masses(
                 at_peak = joint[at + i] == peak[i]
                 mass = vector_exp(joint[at + i] - peak[i])
                 factor = factors[at + i] if scaled else 1
-                top[i] += factor if at_peak else 0
+                # Infinite terms of opposite signs must give NaN, and not cancel.
+                height = INFINITY if scaled & (peak[i] == INFINITY) else 1
+                top[i] += factor * height if at_peak else 0
                 rest[i] += 0 if at_peak else factor * mass
                 if not scaled:
                     masses[at + i] = 1 if at_peak else mass
