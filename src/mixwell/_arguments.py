@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -19,6 +22,9 @@ if TYPE_CHECKING:
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+
+# While one chunk of a larger array is read: the index of its first row, and the shape of all rows.
+placement: ContextVar[tuple[tuple[int, ...], ...]] = ContextVar("placement", default=((), ()))
 
 
 def check_integer(name: str, value: Any, low: int, high: float = np.inf) -> int:
@@ -58,7 +64,22 @@ def require(name: str, values: Any, acceptable: Any, accepted: str) -> None:
 
 def locate(name: str, index: tuple[Any, ...]) -> str:
     """Spell an element as Python would index it: x[3, 1]."""
-    return f"{name}[{', '.join(str(i) for i in index)}]" if index else name
+    return f"{name}[{', '.join(map(str, global_index(index)))}]" if index else name
+
+
+def global_index(index: tuple[Any, ...]) -> tuple[Any, ...]:
+    pairs = zip(index, chain(placement.get()[0], repeat(0)), strict=False)
+    return tuple(i if isinstance(i, str) else i + start for i, start in pairs)
+
+
+@contextmanager
+def placed_at(origin: tuple[int, ...], shape: tuple[int, ...]) -> Iterator[None]:
+    """Make messages count rows as the caller does, in a chunk that starts at `origin`."""
+    token = placement.set((origin, shape))
+    try:
+        yield
+    finally:
+        placement.reset(token)
 
 
 def thread_count(workers: Any) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -9,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import Floats, check_flag, check_integer, seed_key, thread_count
 from ._core.outputs import DRAW, LOG_POSTERIOR, POSTERIOR
-from ._core.scoring import score_array
-from ._input import normalise_weights, real_array
+from ._core.scoring import plain_log_weights, score_array
+from ._input import real_array
 from ._input.arrays import check_weights
+from ._input.lazy import is_dask
 from ._observations import FLOAT32, FLOAT64
 from ._scoring.outputs import check_out, raises_undefined, undefined_error
 
@@ -86,6 +88,12 @@ def _score(
     workers: int,
     rng: Seed | None = None,
 ) -> Any:
+    if type(log_density) is not np.ndarray and is_dask(log_density):
+        from ._dask.scoring import map_log_densities
+
+        each = partial(_score, output, return_logpdf=return_logpdf, undefined=undefined)
+        each = partial(each, out=None, workers=workers)
+        return map_log_densities(each, log_density, weights, axis, out, output == DRAW, rng)
     array = real_array("log_density", log_density)
     shape, ndim = array.shape, array.ndim
     if type(axis) is not int or not -ndim <= axis < ndim:
@@ -100,7 +108,7 @@ def _score(
     strict = (type(undefined) is str and undefined == "raise") or raises_undefined(undefined)
     threads = thread_count(workers)
     log_weights = row_weights = logpdf = None
-    if weights is not None:
+    if weights is not None and (log_weights := plain_log_weights(weights, shape[axis])) is None:
         log_weights, row_weights = _read_weights(weights, shape, axis)
     if return_logpdf is not False and check_flag("return_logpdf", return_logpdf):
         logpdf = np.empty(rows, dtype)
@@ -139,11 +147,10 @@ def _read_weights(
             f"weights must have shape ({k},), or broadcast against {shape} with as many "
             f"dimensions, got {array.shape}"
         )
+    check_weights(array, axis if fits else 0)
     if array.size != k or (fits and array.shape[axis] != k):
-        check_weights(array, axis)
         return None, np.broadcast_to(array, shape)
-    with np.errstate(divide="ignore"):
-        return np.log(normalise_weights(array.ravel())), None
+    return plain_log_weights(array.ravel(), k), None
 
 
 def _empty_like(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

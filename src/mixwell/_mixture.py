@@ -211,7 +211,7 @@ class Mixture(Immutable):
                 f"x must be one observation or event, got rows of shape {log_weights.shape[:-1]}; "
                 "for several from one component, update with each in turn"
             )
-        if np.isnan(log_weights).any():
+        if np.isnan(log_weights := np.asarray(log_weights)).any():
             raise undefined_error("x", 0, (), instead="")
         updated = self._from_packed(self._schema, log_weights.ravel(), self._parameters)
         updated._store(_record=self._record)

@@ -22,6 +22,7 @@ from ._input.frames import (
     match_columns,
     preview,
 )
+from ._input.lazy import is_dask
 from ._input.levels import Levels, are_positions, code_column, find_levels, unseen_level
 from ._limits import MAX_COLUMNS, MAX_COVARIANCE_COLUMNS
 from ._observations import (
@@ -206,7 +207,7 @@ class Schema:
                 if keyword != wanted:
                     owner = "binomial" if keyword == "trials" else "poisson"
                     raise ValueError(f"{keyword} is for the {owner} family, not {self.family}")
-                size = given
+                size = real_array(keyword, given)
         if wanted is not None and size is not None:
             attach_size(observations, wanted, size, self.vector)
         elif wanted == "trials":
@@ -227,6 +228,8 @@ class Schema:
         self.require_one_column("an Interval")
         if not self.record._takes_intervals:
             raise ValueError(f"{name} must be exact values for {self.family}, got an Interval")
+        if is_dask(event.low) or is_dask(event.high):  # for a call that works in memory
+            event = Interval(np.asarray(event.low), np.asarray(event.high), event.closed)
         low, high = np.broadcast_arrays(event.low, event.high)
         dtypes = {end.dtype for end in (event.low, event.high) if end.ndim == low.ndim}
         observations = Observations(

@@ -10,11 +10,12 @@ from .._arguments import check_integer, seed_key, thread_count
 from .._errors import ConvergenceWarning
 from .._input.forms import holds_dask
 from .._limits import MAX_CHAINS, MAX_STORED_NUMBERS
+from .._observations import Observations
 from .._progress import Progress
 from .._results.convergence import convergence_problem
 from .._results.fit import Fit
 from .._results.relabel import relabel
-from .arrange import arrange
+from .arrange import arrange, is_left_in_place
 from .ownership import private_rows
 from .problem import Problem
 from .schedule import Schedule
@@ -113,9 +114,22 @@ def fit_problem(
     problem: Problem, run: Run, start: Point | None, key: int, threads: int, progress: Progress
 ) -> Fit:
     rows = private_rows(problem.observations, problem.counts, problem.labels)
-    arrangement = arrange(problem.schema, *rows, thorough=True)
+    arrangement = arrange(problem.schema, *_without_blanks(*rows), thorough=True)
     target = Target.of(problem, arrangement, problem.counts is not None, key)
     return sample(target, run, start, key, threads, progress, rows)
+
+
+def _without_blanks(rows: Observations, counts: Any, labels: Any) -> tuple[Observations, Any, Any]:
+    """A row with nothing observed says nothing, yet its drawn label would hold the weights back."""
+    if not rows.omit or is_left_in_place(rows.values):
+        return rows, counts, labels
+    kept = ~np.isnan(rows.values).all(axis=1)
+    if labels is not None:
+        kept |= labels >= 0
+    if kept.all() or not (kept if counts is None else counts[kept]).any():
+        return rows, counts, labels
+    counts, labels = (None if array is None else array[kept] for array in (counts, labels))
+    return rows[kept], counts, labels
 
 
 def sample(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,15 +37,9 @@ class Problem(Specification):
         self.observations = observations
         self.counts, self.total_count = read_counts(model.get("counts"), n)
         self.labels = read_labels(model.get("labels"), n, k)
-        labelled = () if self.labels is None else _components_seen(self.labels, self.counts, k)
+        labelled = () if self.labels is None else components_seen(self.labels, self.counts, k)
         super().__init__(schema, k, model, allow_flat=allow_flat, labelled=labelled)
-        if not self.prior_uses_data and schema.family not in (
-            "bernoulli",
-            "binomial",
-            "categorical",
-        ):
-            least, greatest = extremes(observations, self.counts)  # no default has checked them
-            check_scale(schema, np.maximum(-least, greatest), smallest=-np.inf)
+        check_unscaled(self, lambda: extremes(observations, self.counts))
 
     @classmethod
     def read(
@@ -66,7 +60,15 @@ class Problem(Specification):
         return Survey.of(self.observations, self.counts)
 
 
-def read_counts(value: Any, n: int) -> tuple[NDArray[Any] | None, int]:
+def check_unscaled(specification: Specification, find_extremes: Callable[[], Any]) -> None:
+    """Refuse values too large to square, unless a default prior has already looked at them."""
+    bounded = specification.schema.family in ("bernoulli", "binomial", "categorical")
+    if not (specification.prior_uses_data or bounded):
+        least, greatest = find_extremes()
+        check_scale(specification.schema, np.maximum(-least, greatest), smallest=-np.inf)
+
+
+def read_counts(value: Any, n: int, least: int = 1) -> tuple[NDArray[Any] | None, int]:
     """Whole numbers in any dtype that the kernels read, and their sum."""
     if value is None:
         return None, n
@@ -79,9 +81,13 @@ def read_counts(value: Any, n: int) -> tuple[NDArray[Any] | None, int]:
         )
     with np.errstate(over="ignore"):
         total = counts.sum(dtype=np.float64)
-    if not 1 <= total <= MAX_TOTAL_COUNT:
+    return counts, check_total_count(total, least)
+
+
+def check_total_count(total: float, least: int = 1) -> int:
+    if not least <= total <= MAX_TOTAL_COUNT:
         raise ValueError(f"counts must sum to between 1 and 2**53, got {total:g}")
-    return counts, int(total)
+    return int(total)
 
 
 def read_labels(value: Any, n: int, k: int) -> Integers | None:
@@ -113,7 +119,7 @@ def _one_a_row(name: str, value: Any, n: int) -> NDArray[Any]:
     return array if array.ndim == 1 else array[:, 0]
 
 
-def _components_seen(labels: Integers, counts: NDArray[Any] | None, k: int) -> tuple[int, ...]:
+def components_seen(labels: Integers, counts: NDArray[Any] | None, k: int) -> tuple[int, ...]:
     seen = np.zeros(k + 1, bool)  # the last place takes the label -1
     for block in blocks(labels.shape):
         seen[labels[block] if counts is None else labels[block][counts[block] > 0]] = True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -42,11 +42,15 @@ def sketch(
     # A labelled piece has one component to inform, so it needs few rows.
     needs = np.sqrt([len(piece.values) / (1 if piece.known is None else 16) for piece in pieces])
     budgets = np.maximum(rows * needs / needs.sum(), min(_FEW_ROWS, max(rows, 8))).astype(int)
+    pairs = zip(pieces, budgets.tolist(), strict=True)
+    return join_alike(small for piece, most in pairs for small in _reduce(piece, schema, most, rng))
+
+
+def join_alike(segments: Iterable[Segment]) -> list[Segment]:
+    """One segment, with float counts, for each kind of row."""
     kinds: dict[tuple[bool, ...], list[Segment]] = {}
-    for piece, budget in zip(pieces, budgets.tolist(), strict=True):
-        for small in _reduce(piece, schema, budget, rng):
-            kind = (small.upper is None, small.known is None, small.omit)
-            kinds.setdefault(kind, []).append(small)
+    for small in segments:
+        kinds.setdefault((small.upper is None, small.known is None, small.omit), []).append(small)
     return [_join(parts) for parts in kinds.values()]
 
 

@@ -68,7 +68,7 @@ class Target:
     ) -> Self:
         schema, k = specification.schema, specification.k
         precise = is_precise(schema, arrangement)
-        rows = max(256, 64 * k) if precise else max(2048, 16 * k * schema.columns)
+        rows = sketch_size(schema, k, precise)
         sample = None
         if sum(len(segment.values) for segment in arrangement.segments) > 3 * rows:
             sample = sketch(arrangement, schema, rows, np.random.default_rng([key, 0]))
@@ -89,6 +89,10 @@ class Target:
     ) -> Chain:
         model = model_at(self.specification.schema, point)
         return Chain(model, prior or self.specification.packed, key, stream, workers)
+
+
+def sketch_size(schema: Schema, k: int, precise: bool) -> int:
+    return max(256, 64 * k) if precise else max(2048, 16 * k * schema.columns)
 
 
 def compile_rows(specification: Specification, segments: list[Segment]) -> Dataset:

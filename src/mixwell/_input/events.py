@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arguments import check_choice, locate
 from .._immutable import Immutable, spell
-from .arrays import real_array
 from .blocks import first_failure
+from .lazy import is_dask, real_or_dask
 from .levels import Levels, read_levels
 
 
@@ -39,7 +39,7 @@ class Interval(Event):
     _stored = ("low", "high", "closed")
     low: NDArray[Any]
     high: NDArray[Any]
-    closed: str
+    closed: Literal["both", "left", "right", "neither"]
 
     def __init__(
         self,
@@ -48,7 +48,12 @@ class Interval(Event):
         closed: Literal["both", "left", "right", "neither"] = "both",
     ) -> None:
         check_choice("closed", closed, ("both", "left", "right", "neither"))
-        low, high = real_array("low", low), real_array("high", high)
+        self._store(low=real_or_dask("low", low), high=real_or_dask("high", high), closed=closed)
+        if not (is_dask(low) or is_dask(high)):  # those are checked a chunk at a time
+            self._check(self.low, self.high)
+
+    @staticmethod
+    def _check(low: NDArray[Any], high: NDArray[Any]) -> None:
         try:
             lows, highs = np.broadcast_arrays(low, high)
         except ValueError:
@@ -61,7 +66,6 @@ class Interval(Event):
                 f"low must not exceed high, but {locate('low', index)} is {lows[index]} "
                 f"and {locate('high', index)} is {highs[index]}"
             )
-        self._store(low=low, high=high, closed=closed)
 
     def __repr__(self) -> str:
         closed = "" if self.closed == "both" else f", closed={self.closed!r}"
@@ -114,8 +118,8 @@ class Observed(Immutable):
         if trials is not None and exposure is not None:
             raise ValueError("Observed takes trials (binomial) or exposure (Poisson), not both")
         self._store(
-            trials=None if trials is None else real_array("trials", trials),
-            exposure=None if exposure is None else real_array("exposure", exposure),
+            trials=None if trials is None else real_or_dask("trials", trials),
+            exposure=None if exposure is None else real_or_dask("exposure", exposure),
         )
         vars(self)["values"] = values  # as given: a model reads it, by name or by level
 

@@ -35,7 +35,7 @@ def find_levels(name: str, column: Any) -> Levels:
     """A column's declared categories, else its sorted distinct values."""
     found: Any = declared_levels(column)
     if found is None:
-        found = _distinct(name, read_cells(name, column))
+        found = distinct_values(name, read_cells(name, column))
     if not 0 < len(found) <= MAX_LEVELS:
         raise ValueError(
             f"{name} must have between 1 and {MAX_LEVELS:,} levels, but has "
@@ -44,7 +44,7 @@ def find_levels(name: str, column: Any) -> Levels:
     return tuple(found)
 
 
-def _distinct(name: str, cells: NDArray[Any]) -> list[Any]:
+def distinct_values(name: str, cells: NDArray[Any]) -> list[Any]:
     seen: set[Any] = set()
     for block in blocks(cells.shape):
         part = np.unique(cells[block]) if cells.dtype.kind in "biuf" else cells[block].ravel()

@@ -41,7 +41,7 @@ class Survey:
             sample = observations
         else:
             positions = sample_positions(total, columns)
-            sample = observations[positions if counts is None else _rows_at(positions, counts)]
+            sample = observations[positions if counts is None else rows_at(positions, counts)]
         return cls(*extremes(observations, counts), total, sample)
 
     def points(self, column: int) -> Floats:
@@ -82,7 +82,7 @@ def spread_positions(total: int, size: int) -> Integers:
     return edges[:-1] + (steps[1:] * _GOLDEN % 1 * np.diff(edges)).astype(np.int64)
 
 
-def _rows_at(positions: Integers, counts: NDArray[Any]) -> Integers:
+def rows_at(positions: Integers, counts: NDArray[Any]) -> Integers:
     """The rows that would stand at `positions` if each were repeated by its count."""
     rows, before = [], 0
     for start in range(0, len(counts), BLOCK):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._arguments import Integers, generator
+from .._arguments import Integers, generator, seed_key
 from .._core.outputs import DRAW, EXPECTATION
+from .._input.forms import holds_dask
 from .._limits import MAX_STORED_NUMBERS
 from .._schema import Observations, Schema
 from .._scoring import front
@@ -39,12 +41,17 @@ def expect(fit: Fit, values: Any, given: Any, *options: Any) -> Any:
     if has_functions(values):
         means = AverageOfFunctions(average, values)
         return front.score(means, given, EXPECTATION, *options, name="given")
-    constants = read_constants(values, fit.k)
+    constants = read_constants(values, fit.k, given)
     return front.score(average, given, EXPECTATION, *options, constants=constants, name="given")
 
 
 def sample_labels(fit: Fit, x: Any, rng: Seed | None, nan_policy: str, *options: Any) -> Integers:
     """Labels of shape (draws,) + S."""
+    if holds_dask(x):
+        from .._dask.scoring import map_observations
+
+        each = partial(_labels_by_row, fit, (nan_policy, *options))
+        return np.moveaxis(map_observations(each, fit._schema, x, key=seed_key(rng)), -1, 0)
     if x is None or front.is_event(x):
         average, x = _subject(fit, x, "sample_labels without x")
     else:  # read once, rather than for every draw
@@ -60,6 +67,10 @@ def sample_labels(fit: Fit, x: Any, rng: Seed | None, nan_policy: str, *options:
     if average.labels is not None:
         np.copyto(result, average.labels, where=average.labels >= 0)
     return result
+
+
+def _labels_by_row(fit: Fit, options: tuple[Any, ...], x: Any, key: int) -> Integers:
+    return np.moveaxis(sample_labels(fit, x, key, *options), 0, -1)
 
 
 def check_result_size(name: str, draws: int, rows: int, remedy: str) -> None:

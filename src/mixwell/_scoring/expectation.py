@@ -12,6 +12,8 @@ from .._arguments import Floats
 from .._core.outputs import EXPECTATION, LOG_DENSITY, POSTERIOR
 from .._input import real_array
 from .._input.blocks import BLOCK, blocks
+from .._input.forms import holds_dask
+from .._input.lazy import real_or_dask
 from .._observations import Observations
 from .averages import NoAverage, average
 from .cubature import mean_over_gaps
@@ -33,7 +35,7 @@ def expect(
         if given is None:
             return means.overall()
         return score(means, given, EXPECTATION, *options, name="given")
-    constants = read_constants(values, mixture.k)
+    constants = read_constants(values, mixture.k, given)
     if given is not None:
         return score(mixture, given, EXPECTATION, *options, constants=constants, name="given")
     result = np.empty(constants.shape[:-1])
@@ -46,8 +48,8 @@ def has_functions(values: Any) -> bool:
     return callable(values) or (isinstance(values, list | tuple) and any(map(callable, values)))
 
 
-def read_constants(values: Any, k: int) -> NDArray[Any]:
-    constants = real_array("values", values)
+def read_constants(values: Any, k: int, given: Any) -> NDArray[Any]:
+    constants = (real_or_dask if holds_dask(given) else real_array)("values", values)
     if constants.shape[-1:] != (k,):
         raise ValueError(
             f"values must have shape ({k},) or (n, {k}), or be {k} functions, one for each "

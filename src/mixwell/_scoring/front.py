@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._core.outputs import DRAW, LOG_DENSITY, LOGPDF, MODE
 from .._errors import OutsideDomain
 from .._input import Event, Observed
 from .._input.blocks import BLOCK, blocks
+from .._input.forms import holds_dask
 from .._observations import Observations
 from .._schema import Schema
 from .events import Events, Pieces
@@ -55,9 +57,16 @@ def score(
 ) -> Any:
     """Return one of `_core.outputs` for observations or events in any form.
 
-    A row's result depends on that row alone, so a large `x` may be scored in parts.
+    A row's result depends on that row alone, so a large `x` may be scored in parts,
+    as a Dask array lazily is.
     """
     schema = scorer._schema
+    if type(x) is not np.ndarray and holds_dask(x):
+        from .._dask.scoring import map_observations
+
+        each = partial(score, scorer, output=output, nan_policy=nan_policy, undefined=undefined)
+        each = partial(each, workers=workers, return_logpdf=return_logpdf, dtype=dtype, name=name)
+        return map_observations(each, schema, x, name, key=key, constants=constants, out=out)
     rows: Observations | Events
     if type(x) is not np.ndarray and is_event(x):
         rows = Events(schema, x, nan_policy, name)

@@ -12,6 +12,7 @@ from .._core.outputs import POSTERIOR
 from .._errors import OutsideDomain
 from .._input import Observed, real_array
 from .._input.arrays import read_cells
+from .._input.forms import holds_dask
 from .._input.frames import column_names, frame_columns, is_frame
 from .._observations import Observations
 from .front import is_event
@@ -29,6 +30,10 @@ def impute(mixture: Mixture, x: Any) -> Any:
             "the mean within an event is expect(lambda x: x, given=event)"
         )
     schema = mixture._schema
+    if holds_dask(x):
+        from .._dask.scoring import map_observations
+
+        return map_observations(mixture.impute, schema, x)
     rows = schema.read(x, "omit")
     if isinstance(x, Observed):
         for name, size in (("trials", x.trials), ("exposure", x.exposure)):
