@@ -95,6 +95,16 @@ def test_far_intervals_keep_the_difference_between_exponentials(x, width):
     assert_posterior(mixture, x, x + width, [exponential_mass(x, x + width, r) for r in rates])
 
 
+def test_a_far_union_keeps_the_difference_between_normals():
+    mixture = mw.Mixture([0.3, 0.7, 0], mw.Normal([0, 1e-9, 1e9], sd=1))
+    event = mw.Interval(1e9, 2e9) | mw.Interval(3e9) | mw.Interval(high=-2e9)
+    actual, log_p = mixture.posterior(event, return_logpdf=True)
+    assert_allclose(actual, np.array([0.3, 0.7 * np.e, 0]) / (0.3 + 0.7 * np.e), 1e-12)
+    assert_allclose(log_p, -5e17, 1e-15)
+    rows = mixture.posterior(mw.Interval([0, 1e9], 2e9) | mw.Interval(3e9))
+    assert_allclose(rows, [mixture.posterior(mw.Interval(0)), actual], 1e-12)
+
+
 def test_intervals_whose_log_probability_overflows():
     mixture = mw.Mixture([1, 1], mw.Normal([0, 1], sd=1))
     events = mw.Interval([1e160, -INF, 1e160], [INF, -1e160, 1e160])
@@ -147,20 +157,28 @@ def test_spans_of_counts(mean, trials):
         assert abs(probes.span_mean(mean, trials, low, high) - centre) < 1e-11 * sd + 2e-16 * mean
 
 
-@pytest.mark.parametrize("rate", [1e12, 1e15])
+@pytest.mark.parametrize("rate", [1e12, 1e15, 1e25])
 @pytest.mark.parametrize("z", [-30, -1, 0, 4, 1000])
 def test_tails_of_huge_counts(rate, z):
     """P(X >= x) is a gamma integral, which is taken over the rate."""
     x, sd = rate + np.floor(z * rate**0.5), rate**0.5
     step = sd / (1 + abs(z)) * (-1 if z >= 0 else 1)
-    with mp.workdps(40):
-        top = log_mass(rate, INF, x - 1)
+    with mp.workdps(50):
+        top = log_mass(rate, INF, mp.mpf(x) - 1)
         area = mp.quad(
-            lambda t: mp.exp(log_mass(rate + t * step, INF, x - 1) - top), [0, 2, 8, 20, 60]
+            lambda t: mp.exp(log_mass(rate + t * step, INF, mp.mpf(x) - 1) - top), [0, 2, 8, 20, 60]
         )
         expected = float(top + mp.log(area * abs(step)))
     span = (x, INF) if z >= 0 else (0, x - 1)
-    assert_allclose(log_probability(mw.Poisson(rate), *span), expected, 1e-9)
+    assert_allclose(log_probability(mw.Poisson(rate), *span), expected, 1e-11)
+
+
+def test_counts_whose_spread_is_below_the_spacing_of_floats():
+    cdf = mw.Mixture([1], mw.Poisson(1e40)).cdf([0.999e40, 1e40, 1.001e40])
+    assert_allclose(cdf, [0, 0.5, 1], 1e-12)
+    x = 1e20 * (1 + np.geomspace(1e-4, 1e-2, 50))
+    expected = [float(log_mass(1e20, INF, each)) for each in x]
+    assert_allclose(log_probability(mw.Poisson(1e20), x, INF), expected, 1e-10)
 
 
 @pytest.mark.parametrize("p", [0, 1e-9, 0.3, 1 - 1e-9, 1])

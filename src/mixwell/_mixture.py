@@ -25,7 +25,7 @@ from ._scoring import expectation, imputation, probabilities, sampling
 from ._scoring.events import Pieces
 from ._scoring.foreign import score_distributions
 from ._scoring.front import score
-from ._scoring.joint import score_log_density, union_log_density, weighted_sum
+from ._scoring.joint import score_union, weighted_sum
 from ._scoring.outputs import undefined_error
 
 if TYPE_CHECKING:
@@ -291,5 +291,4 @@ class Mixture(Immutable):
         )
 
     def _score_union(self, rows: Pieces, output: int, *targets: Any) -> int:
-        log_density = union_log_density(self, rows)
-        return score_log_density(log_density, self._log_weights, output, *targets[:-1])
+        return score_union(self, self._log_weights, rows, output, *targets)

@@ -18,6 +18,8 @@ from .._observations import Observations
 from .events import Pieces
 from .front import Scorer, cut
 
+_FAR = -1e4  # below this, log probabilities begin to swallow their differences
+
 
 def in_batches(
     work: Callable[..., int], rows: Observations, width: int, *arrays: NDArray[Any] | None
@@ -46,7 +48,37 @@ def evaluate(scorer: Scorer, rows: Observations, output: int) -> Floats:
     return out
 
 
-def union_log_density(scorer: Scorer, pieces: Pieces) -> Floats:
+def score_union(
+    scorer: Scorer, log_weights: Floats, pieces: Pieces, output: int, *targets: Any
+) -> int:
+    """The `_score_union` of a mixture with these weights."""
+    out, logpdf, constants, key, _ = targets
+    log_density, level = _union_log_density(scorer, pieces), np.zeros(pieces.shape)
+    possible = log_weights > -np.inf
+    top = log_density.max(-1, where=possible, initial=-np.inf)
+    far = (top < _FAR) & (top > -np.inf)
+    if output != LOG_DENSITY and not scorer._schema.discrete and far.any():
+        log_joint, level[far] = _far_log_joint(scorer, pieces.rows[far], pieces.counted[far])
+        log_density[far] = log_joint - np.where(possible, log_weights, 0)
+    row = score_log_density(log_density, log_weights, output, out, logpdf, constants, key)
+    if logpdf is not None:
+        with np.errstate(over="ignore"):  # into float32
+            logpdf += level
+    return row
+
+
+def _far_log_joint(scorer: Scorer, rows: Observations, counted: Any) -> tuple[Floats, Floats]:
+    """log π_j P_j(A) less a level, and that level. The pieces' posteriors keep their digits."""
+    each, logpdf = np.empty((*rows.shape, scorer.k)), np.empty(rows.shape)
+    scorer._score(rows, LOG_POSTERIOR, each, logpdf, None, 0, 1)
+    logpdf[~counted] = -np.inf
+    level = logpdf.max(-1, keepdims=True)
+    each += (logpdf - level)[..., None]
+    each[logpdf == -np.inf] = -np.inf
+    return logsumexp(each, axis=-2), level[..., 0]
+
+
+def _union_log_density(scorer: Scorer, pieces: Pieces) -> Floats:
     """log P_j(A) = log Σ_pieces P_j(piece), of shape S + (k,)."""
     total = np.full((*pieces.shape, scorer.k), -np.inf)
     step = max(1, BLOCK // scorer.k)

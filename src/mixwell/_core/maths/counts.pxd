@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, exp, fabs, floor, log, sqrt
 
 from mixwell._core.maths.elementary cimport larger, smaller
 from mixwell._core.maths.generator cimport Generator, uniform
-from mixwell._core.maths.special cimport deviance, stirling_remainder
+from mixwell._core.maths.special cimport deviance_with_gap, stirling_remainder
 
 cdef enum:
     LONGEST_WALK = 1024
@@ -29,14 +29,25 @@ cdef struct Span:
     double last  # where the sum ended
 
 
-cdef inline double log_mass(Law law, double x) noexcept nogil:
-    cdef double value = -deviance(x, law.successes, law.log_successes) - stirling_remainder(x)
+cdef inline double log_term(double x, double offset, double mean, double log_mean) noexcept nogil:
+    """The log Poisson mass at x + offset, a sum that may round."""
+    cdef double gap = (x - mean) + offset
+    return -deviance_with_gap(x + offset, gap, mean, log_mean) - stirling_remainder(x + offset)
+
+
+cdef inline double log_mass(Law law, double x, double offset) noexcept nogil:
+    cdef double value = log_term(x, offset, law.successes, law.log_successes)
     if law.trials == INFINITY:
         return value
-    return (
-        value - deviance(law.trials - x, law.failures, law.log_failures)
-        + (stirling_remainder(law.trials) - stirling_remainder(law.trials - x))
+    return value + (
+        log_term(law.trials - x, -offset, law.failures, law.log_failures)
+        + stirling_remainder(law.trials)
     )
+
+
+cdef inline double relative_mass(Law law, double anchor, double offset, double top) noexcept nogil:
+    """f(anchor + offset) / e^top. The cap matters only where `top` is too large to have digits."""
+    return exp(smaller(log_mass(law, anchor, offset) - top, 1))
 
 
 cdef inline double rise(Law law, double x) noexcept nogil:
@@ -77,8 +88,8 @@ cdef inline void correct_end(
     Law law, Span* span, double inside, double outside, double top
 ) noexcept nogil:
     """A sum falls short of its integral by a 24th of the outward slope at each end."""
-    cdef double inner = exp(log_mass(law, span.anchor + inside) - top)
-    cdef double outer = exp(log_mass(law, span.anchor + outside) - top)
+    cdef double inner = relative_mass(law, span.anchor, inside, top)
+    cdef double outer = relative_mass(law, span.anchor, outside, top)
     span.mass -= (outer - inner) / 24
     span.moment -= (outside * outer - inside * inner) / 24
 
@@ -93,7 +104,7 @@ cdef inline Span integrate(Law law, double low, double high, double scale) noexc
         0.11846344252809454,
     ]
     cdef double anchor = anchor_of(law, low, high)
-    cdef double offset, term, top = log_mass(law, anchor)
+    cdef double offset, term, top = log_mass(law, anchor, 0)
     cdef double left = larger(low - anchor, -floor(45 * scale))
     cdef double right = smaller(high - anchor, floor(45 * scale))
     cdef int panel, i, panels = <int>smaller(4 * (right - left) / scale, 360) + 1
@@ -102,7 +113,7 @@ cdef inline Span integrate(Law law, double low, double high, double scale) noexc
     for panel in range(panels):
         for i in range(5):
             offset = left - 0.5 + width * (panel + nodes[i])
-            term = width * weights[i] * exp(log_mass(law, anchor + offset) - top)
+            term = width * weights[i] * relative_mass(law, anchor, offset, top)
             span.mass += term
             span.moment += offset * term
     correct_end(law, &span, right, right + 1, top)
@@ -124,7 +135,7 @@ cdef inline Span sum_span(Law law, double low, double high) noexcept nogil:
 
 
 cdef inline double log_span_probability(Law law, double low, double high) noexcept nogil:
-    cdef double top = log_mass(law, anchor_of(law, low, high))
+    cdef double top = log_mass(law, anchor_of(law, low, high), 0)
     if not top > -INFINITY:
         return -INFINITY
     return smaller(top + log(sum_span(law, low, high).mass), 0)

@@ -33,16 +33,23 @@ cdef inline double stirling_remainder(double x) noexcept nogil:
     return small if x < 12 else stirling_series(larger(x, 12))
 
 
-cdef inline double deviance(double x, double mean, double log_mean) noexcept nogil:
-    """x log(x / mean) + mean - x, by a series where that cancels (Loader, 2000)."""
-    cdef double v = (x - mean) / (x + mean)
+cdef inline double deviance_with_gap(
+    double x, double gap, double mean, double log_mean
+) noexcept nogil:
+    """`deviance`, given x - mean, which may hold digits that x has lost."""
+    cdef double v = gap / (x + mean)
     cdef double z = v * v
     cdef double p = 1.0 / 11 + z * (1.0 / 13 + z * (1.0 / 15 + z * (1.0 / 17)))
     p = 1.0 / 3 + z * (1.0 / 5 + z * (1.0 / 7 + z * (1.0 / 9 + z * p)))
-    cdef double near = v * (x - mean + 2 * x * z * p)
-    cdef double far = x * vector_log_ratio(x, mean, log_mean) + (mean - x)
+    cdef double near = v * (gap + 2 * x * z * p)
+    cdef double far = x * vector_log_ratio(x, mean, log_mean) - gap
     far = mean if x == 0 else far
     return near if fabs(v) < 0.1 else far
+
+
+cdef inline double deviance(double x, double mean, double log_mean) noexcept nogil:
+    """x log(x / mean) + mean - x, by a series where that cancels (Loader, 2000)."""
+    return deviance_with_gap(x, x - mean, mean, log_mean)
 
 
 cdef inline double mills_ratio(double z) noexcept nogil:
