@@ -6,6 +6,8 @@ import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+import numpy as np
+
 from .._arguments import check_integer, seed_key, thread_count
 from .._errors import ConvergenceWarning
 from .._input.forms import holds_dask
