@@ -17,7 +17,7 @@ from mixwell._fitting.walker import Walker
 MODELS = [  # with the rows in each data set
     (Case("normal", 1, "hyper floor"), 60),
     (Case("normal", 1, "shared labelled"), 1200),  # large enough for a sketch
-    (Case("normal", 1, "censored fixed counted"), 300),
+    (Case("normal", 1, "censored fixed counted"), 80),
     (Case("poisson", 1, "counted"), 400),
     (Case("multivariate_normal", 2, "missing"), 40),
 ]

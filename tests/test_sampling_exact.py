@@ -227,7 +227,7 @@ def test_counted_multivariate_rows_with_gaps_have_the_posterior_of_repeated_rows
     transition = Transition(space, dataset, way == "slice")
     if way == "move":
         ones = np.ones(space.size)
-        transition.set_surrogate(wrong, np.diag(ones / 2), ones, ones / 5)
+        transition.set_surrogate(wrong, np.diag(ones / 2), ones, ones / 5, np.diag(-ones / 5))
         transition.trajectories, transition.sweep_period = 1, 0
     log_weights, parameters = transition.run(6000, 1 if way == "slice" else 4)
     draws = {"weights": np.exp(log_weights[None])} | problem.schema.unpack(parameters[None])

@@ -61,7 +61,7 @@ def slices(chain, dataset, _rows):
 
 
 def moves(joint, misleading):
-    """The marginal move with no sweeps. A misleading surrogate has half the rows, and a tilt."""
+    """The marginal move with no sweeps. A misleading surrogate has half the rows, and is bent."""
 
     def sampler(chain, dataset, rows):
         space, rng = Coordinates(chain), np.random.default_rng(2)
@@ -69,7 +69,8 @@ def moves(joint, misleading):
         transition = Transition(space, dataset, False)
         sketch = joint.dataset(rows.take(slice(None, None, 2))) if misleading else dataset
         axes = (np.eye(size) + rng.normal(0, 0.3 / size**0.5, (size, size))) / 2
-        transition.set_surrogate(sketch, axes, rng.normal(size=size), rng.normal(0, 0.3, size))
+        origin, tilt = rng.normal(0, 0.3, (2, size))
+        transition.set_surrogate(sketch, axes, origin, tilt, -0.2 * axes.T @ axes)
         transition.trajectories, transition.sweep_period = 1 + misleading, 0
         transition.step = 0.6  # so long that many trajectories must halve it
         return lambda: transition.run(1, 5)

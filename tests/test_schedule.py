@@ -81,6 +81,37 @@ def test_heavily_overlapping_normals_converge_to_the_right_posterior():
     assert_moments(draws, mean, sd, sd * np.sqrt(weights @ weights))
 
 
+def test_a_subsample_guides_the_move_through_overlapping_columns(iterations):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(20_000, 3)) + 1.3 * (rng.random((20_000, 1)) < 0.5)
+    fit = mw.gibbs(x, 2, rng=0)
+    assert fit.converged and fit.thin <= 2
+    assert all(walker.cost < 5 * walker.sweep_cost for walker in iterations)
+
+
+@pytest.mark.filterwarnings("ignore::mixwell.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"concentration": 1e-3},
+        {"prior": mw.NormalPrior(0, 1e6, 1e-3, 1e-3), "concentration": 0.01},
+        {"fixed": {"weights": [0.2, 0.3, 0.5], "mean": [0, 1, 2], "variance": [1, 1, 1]}},
+    ],
+)
+def test_tuning_survives_empty_components_and_no_free_parameter(model):
+    fit = mw.gibbs(overlapping(1000, 2), 3, draws=100, thin=1, warmup=900, rng=0, **model)
+    assert all(np.isfinite(draws).all() for draws in fit.draws.values())
+
+
+def test_a_huge_histogram_leaves_a_start_with_no_weight():
+    edges = np.r_[-np.inf, np.arange(-2.0, 8), np.inf]
+    counts = np.round(1e7 * np.diff(stats.norm.cdf(edges) + stats.norm.cdf(edges, 5)))
+    init = mw.Mixture([1, 0], mw.Normal([0, 5], sd=1))
+    model = {"counts": counts, "fixed": {"mean": [0, 5], "variance": [1, 1]}}
+    fit = mw.gibbs(mw.Interval(edges[:-1], edges[1:]), 2, init=init, rng=0, **model)
+    np.testing.assert_allclose(fit.draws["weights"], 0.5, atol=1e-3)
+
+
 def test_an_easy_fit_runs_few_plain_sweeps(iterations):
     fit = mw.gibbs(overlapping(300, 7), 2, rng=0)
     assert (fit.warmup, fit.thin) == (200, 1)

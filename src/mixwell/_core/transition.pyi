@@ -26,8 +26,12 @@ class Transition:
         axes: NDArray[np.float64],
         origin: NDArray[np.float64],
         tilt: NDArray[np.float64],
+        bend: NDArray[np.float64],
     ) -> None:
-        """Trajectories follow the sketch's log posterior plus tilt · (position - origin)."""
+        """Trajectories follow the sketch's log posterior plus tilt · x + x' bend x / 2.
+
+        Here x = position - origin. The rows of `axes` are directions of unit posterior spread.
+        """
 
     def run(self, draws: int, thin: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The log weights and parameters after every `thin` iterations, with nothing tuned."""

@@ -1,7 +1,7 @@
 """One iteration of `gibbs`: a sweep, and where it pays a move with the labels summed out.
 
-The move runs Hamiltonian trajectories on a surrogate: a small sketch of the data, tilted so
-that its gradient matches. Each trajectory is reversible for the surrogate, so one more test,
+The move runs Hamiltonian trajectories on a surrogate: a small sketch of the data, tilted and
+bent to match its derivatives. Each trajectory is reversible for the surrogate, so one more test,
 of the exact likelihood against the surrogate's, makes the move exact (Liu, 2001, section 9.4).
 
 Mixture posteriors have funnels, where no one step suits. So a rough trajectory is run again with
@@ -11,15 +11,15 @@ a shorter step, and its end is kept only if the way back would have needed that 
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, ceil, exp, fabs, log, sqrt
 
-from mixwell._core.chain cimport State, sweep, update_scales
+from mixwell._core.chain cimport State, sweep, update, update_scales
 from mixwell._core.coordinates cimport Coordinates
 from mixwell._core.dataset cimport Dataset
 from mixwell._core.maths.generator cimport uniform
 from mixwell._core.maths.triangular cimport add_scaled, dot
 from mixwell._core.maths.variates cimport normal
 from mixwell._core.threads cimport poll, raise_for
-from mixwell._core.tiles.lines cimport copy, fill
-from mixwell._core.types cimport OK, Mixture
+from mixwell._core.tiles.lines cimport copy
+from mixwell._core.types cimport OK, UNDEFINED, Mixture
 
 import numpy as np
 
@@ -38,7 +38,7 @@ cdef struct Point:
     double* momentum
     double* force
     double value  # of the surrogate log posterior
-    double likelihood  # the surrogate's, tilt included
+    double likelihood  # the surrogate's
 
 
 cdef class Transition:
@@ -52,7 +52,9 @@ cdef class Transition:
     cdef bint displaced  # the chain's parameters are not those of `here`
     cdef double* gradient
     cdef double* origin
+    cdef double* offset  # from the origin
     cdef double* tilt
+    cdef double* bend  # (size, size)
     cdef double* axes  # (size, size): directions along which the posterior has unit spread
     cdef public Py_ssize_t trajectories  # in a move; 0 for no move
     cdef public Py_ssize_t sweep_period  # in iterations; 0 for no sweeps
@@ -63,39 +65,42 @@ cdef class Transition:
         dataset.require_match(space.state.mixture)
         self.space, self.state, self.size = space, space.state, space.size
         self.dataset, self.slicing = dataset, slicing
-        cdef Py_ssize_t n = space.size
         self.here, self.there, self.back = self.new_point(), self.new_point(), self.new_point()
-        self.gradient, self.origin, self.tilt = space.numbers(n), space.numbers(n), space.numbers(n)
+        self.gradient, self.offset = space.numbers(self.size), space.numbers(self.size)
         self.sweep_period, self.step, self.stretch = 1, 0.5, 1
 
     cdef Point new_point(self):
         cdef double* u = self.space.numbers(3 * self.size)
         return Point(u, u + self.size, u + 2 * self.size, 0, 0)
 
-    def set_surrogate(self, Dataset sketch not None, axes, origin, tilt):
+    def set_surrogate(self, Dataset sketch not None, axes, origin, tilt, bend):
         sketch.require_match(self.state.mixture)
         cdef Py_ssize_t n = self.size
-        packed = np.vstack([axes, origin, tilt], dtype=float).reshape(n + 2, n).copy()
-        cdef const double* numbers = <const double*>cnp.PyArray_DATA(packed)
+        packed = np.vstack([axes, origin, tilt, bend], dtype=float).reshape(2 * n + 2, n).copy()
+        if sketch is self.dataset:  # no second test would then correct for these
+            packed[n + 1 :] = 0
         if not self.axes:
-            self.axes = self.space.numbers(n * n)
-        copy(self.axes, numbers, n * n)
-        copy(self.origin, numbers + n * n, n)
-        copy(self.tilt, numbers + n * n + n, n)
-        if sketch is self.dataset:  # no second test would then correct for a tilt
-            fill(self.tilt, 0, n)
+            self.axes = self.space.numbers(packed.size)
+        copy(self.axes, <const double*>cnp.PyArray_DATA(packed), packed.size)
+        self.origin = self.axes + n * n
+        self.tilt, self.bend = self.origin + n, self.origin + 2 * n
         self.sketch, self.tuned = sketch, min(self.tuned, 10)
 
     cdef bint evaluate(self, Point* point) noexcept nogil:
         """The surrogate at the chain's parameters, whose coordinates are point.position."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n = self.size
+        cdef double pull
         point.likelihood = self.space.log_likelihood(&self.sketch.data, True)
-        for i in range(self.size):
-            point.likelihood += self.tilt[i] * (point.position[i] - self.origin[i])
-        point.value = point.likelihood + self.space.log_prior(1, self.gradient)
-        add_scaled(self.gradient, 1, self.tilt, self.size)
-        for i in range(self.size):
-            point.force[i] = dot(self.axes + i * self.size, self.gradient, self.size)
+        cdef double prior = self.space.log_prior(1, self.gradient)
+        copy(self.offset, point.position, n)
+        add_scaled(self.offset, -1, self.origin, n)
+        for i in range(0 if self.sketch is self.dataset else n):
+            pull = dot(self.bend + i * n, self.offset, n)
+            point.likelihood += (self.tilt[i] + 0.5 * pull) * self.offset[i]
+            self.gradient[i] += self.tilt[i] + pull
+        point.value = point.likelihood + prior
+        for i in range(n):
+            point.force[i] = dot(self.axes + i * n, self.gradient, n)
         return fabs(point.value) < INFINITY
 
     cdef double energy(self, const Point* point) noexcept nogil:
@@ -200,8 +205,14 @@ cdef class Transition:
         cdef double* u = self.here.position
         cdef double start, low, high, level, value
         cdef Py_ssize_t i
-        self.space.read(u)
         value = self.exact_value()
+        if value == -INFINITY:  # as from a start with a weight of 0, which no slice can leave
+            if self.space.log_likelihood(&self.dataset.data, True) > -INFINITY:
+                update(self.state, &self.state.rng)
+            elif self.space.status == OK:
+                self.space.status = UNDEFINED
+            return
+        self.space.read(u)
         for i in range(self.size):
             start, high = u[i], self.slice_width(i)
             low = -high * uniform(&self.state.rng)

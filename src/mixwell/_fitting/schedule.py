@@ -80,20 +80,23 @@ class Schedule:
 
     def _consider_move(self, thin: int | None) -> None:
         """Turn the move on if it gives effective draws more cheaply than sweeps do."""
-        least_cost = sum(walker.cost_with_move for walker in self._walkers)
+        least_cost = (thin or 1) * sum(walker.cost_with_move for walker in self._walkers)
         if self._cost_of_draw(thin) < 4 * least_cost:  # a close call deserves better evidence
             self._measure_further()
         plain_cost, plain = self._cost_of_draw(thin), (self._autocorrelation, self._span)
         if plain_cost <= 1.3 * least_cost or not self._adapt(_WINDOWS, 1):
             return
-        if self._autocorrelation > _NEARLY_NORMAL and self._cost_of_draw(thin) < 2 * plain_cost:
+        if self._autocorrelation > _NEARLY_NORMAL and self._prefers_move(2 * plain_cost, thin):
             # Long trajectories cross a curved posterior where short ones diffuse.
             self._adapt(_LATER_WINDOWS, 2 if self._autocorrelation < 4 * _NEARLY_NORMAL else 3)
-        # If neither way has mixed in the time given, the move is the better bet.
-        if self._cost_of_draw(thin) > plain_cost and self._autocorrelation < _TRIAL / 8:
+        if not self._prefers_move(plain_cost, thin):
             self._autocorrelation, self._span = plain
             for walker in self._walkers:
                 walker.stop_moving()
+
+    def _prefers_move(self, plain_cost: float, thin: int | None) -> bool:
+        """If neither way has mixed in the time given, the move is the better bet."""
+        return self._cost_of_draw(thin) <= plain_cost or self._autocorrelation > _TRIAL / 8
 
     def _cost_of_draw(self, thin: int | None) -> float:
         """A stated `thin` that falls short is charged for the effective draws that it loses."""

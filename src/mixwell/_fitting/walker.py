@@ -16,7 +16,7 @@ Draws = tuple[Floats, Floats]  # log weights and parameters
 MOST_COORDINATES = 600  # past this, a dense metric costs more than the move gains
 _SLICE_EVALUATIONS = 12  # for one coordinate
 _REPORT_COST = 2e8  # estimated nanoseconds between reports of progress
-_SWEEP_PERIOD = 8
+_SWEEP_PERIODS = 8, 64  # the least and most iterations between sweeps, where those are dear
 
 
 class Walker:
@@ -26,6 +26,7 @@ class Walker:
         self.chain = target.chain(start, key, index, workers)
         self.space = Coordinates(self.chain)
         self._dataset, self._sketch = target.dataset, target.sketch
+        self._precise = target.precise
         model, size = self.chain.model, self.space.size
         self._update_cost = 40.0 * (model.log_weights.size + size)
         self._exact_cost = self._dataset.cost(model, LIKELIHOOD)
@@ -44,10 +45,13 @@ class Walker:
 
     @property
     def cost_with_move(self) -> float:
-        period = self._period
-        trajectories = max(1, self.transition.trajectories)
-        exact = 0 if self._sketch is self._dataset else self._exact_cost * (1 + 1 / period)
-        return self.sweep_cost / period + exact + (1 + trajectories * self._steps) * self._step_cost
+        again = 0 if self._sketch is self._dataset else self._exact_cost  # after each sweep
+        return self._move_cost + (self.sweep_cost + again) / self._period
+
+    @property
+    def _move_cost(self) -> float:
+        exact = 0 if self._sketch is self._dataset else self._exact_cost
+        return exact + (1 + max(1, self.transition.trajectories) * self._steps) * self._step_cost
 
     @property
     def _step_cost(self) -> float:
@@ -55,11 +59,14 @@ class Walker:
 
     @property
     def _period(self) -> int:
-        return 1 if self.sweep_cost < 3 * self._step_cost else _SWEEP_PERIOD
+        if self.sweep_cost < 3 * self._step_cost:
+            return 1
+        least, most = _SWEEP_PERIODS
+        return min(max(least, int(4 * self.sweep_cost / self._move_cost)), most)
 
     def draw(self, count: int, thin: int, progress: Progress) -> Draws:
         """Log weights and parameters, with a leading axis of `count` draws."""
-        batch = max(_SWEEP_PERIOD, int(_REPORT_COST / (self.cost * thin)))
+        batch = max(self.transition.sweep_period, int(_REPORT_COST / (self.cost * thin)))
         parts = []
         for done in range(0, max(count, 1), batch):
             parts.append(self.transition.run(min(batch, count - done), thin))
@@ -81,13 +88,16 @@ class Walker:
                 self._steps = max(1.0, transition.steps / trajectories)
             if index == len(windows) - 1:
                 return
-            axes = _unit_axes(positions, gradients)
+            # Trajectories that were tuned to pass, and moves that do not: the sketch misleads.
+            misled = index == len(windows) - 2 and transition.accepted < 0.3 * transition.proposed
+            with np.errstate(all="ignore"):  # an empty component can roam to the ends of float64
+                origin = positions.mean(0)
+                tilt, bend = self._discrepancy(origin, positions.std(0))
+                axes = _unit_axes(positions, gradients + (positions - origin) @ bend)
             if axes is None:
                 continue
-            # Trajectories that were tuned to pass, and moves that do not: the sketch misleads.
-            if index == len(windows) - 2 and transition.accepted < 0.3 * transition.proposed:
-                self._sketch = self._dataset
-            transition.set_surrogate(self._sketch, axes, self.space.position, self._tilt())
+            self._sketch = self._dataset if misled else self._sketch
+            transition.set_surrogate(self._sketch, axes, origin, tilt, bend)
             spare = 0 if self._sketch is self._dataset else self._exact_cost / self._step_cost
             transition.trajectories = int(np.clip(spare / (2 * self._steps), 1, 4))
             transition.sweep_period = self._period
@@ -95,11 +105,30 @@ class Walker:
     def stop_moving(self) -> None:
         self.transition.trajectories, self.transition.sweep_period = 0, 1
 
-    def _tilt(self) -> Floats:
+    def _discrepancy(self, origin: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        """The gradient and Hessian of the exact log likelihood less the sketch's.
+
+        Where components overlap, the curvature in the slowest direction is a small difference of
+        large terms, which the noise of a subsample swamps.
+        """
+        space = self.space
+        tilt, bend = np.zeros(space.size), np.zeros((space.size, space.size))
         if self._sketch is self._dataset:
-            return np.zeros(self.space.size)
-        exact, rough = (self.space.log_posterior(rows)[1] for rows in (self._dataset, self._sketch))
-        return np.nan_to_num(exact - rough, posinf=0, neginf=0)
+            return tilt, bend
+
+        def gradient(position: Floats) -> Floats:
+            space.position = position
+            return space.log_posterior(self._dataset)[1] - space.log_posterior(self._sketch)[1]
+
+        current = space.position
+        tilt = gradient(origin)
+        if not self._precise:
+            steps = spread / 10
+            bend = np.array([gradient(origin + step) - tilt for step in np.diag(steps)])
+            bend /= steps[:, None]
+        space.position = current
+        tilt, bend = (np.where(np.isfinite(part), part, 0) for part in (tilt, bend))
+        return tilt, (bend + bend.T) / 2
 
 
 def _unit_axes(positions: Floats, gradients: Floats) -> Floats | None:
@@ -108,12 +137,11 @@ def _unit_axes(positions: Floats, gradients: Floats) -> Floats | None:
     For a normal posterior the gradient is -C⁻¹ (position - mode), so C solves
     C cov(gradients) C = cov(positions), however badly the draws have mixed.
     """
-    with np.errstate(all="ignore"):
-        x, g = positions - positions.mean(0), gradients - gradients.mean(0)
-        unit = np.sqrt(x.std(0) / g.std(0))
-        if not (np.isfinite(unit) & (unit > 0)).all():
-            return None
-        x, g = x / unit, g * unit
+    x, g = positions - positions.mean(0), gradients - gradients.mean(0)
+    unit = np.sqrt(x.std(0) / g.std(0))
+    if not (np.isfinite(unit) & (unit > 0)).all():
+        return None
+    x, g = x / unit, g * unit
     # The ridge leaves directions that the draws did not explore as the diagonal has them.
     ridge = np.eye(len(unit)) * len(x) * (1e-6 if len(x) > 3 * len(unit) else 1e-2)
     values, vectors = np.linalg.eigh(g.T @ g + ridge)

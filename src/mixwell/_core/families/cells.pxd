@@ -1,5 +1,5 @@
 """Finding one cell's numbers. Cell number j * factors + c is factor c of component j."""
-from libc.math cimport exp, log
+from libc.math cimport INFINITY, exp, log
 
 from mixwell._core.maths.elementary cimport larger
 from mixwell._core.maths.generator cimport Generator
@@ -39,6 +39,11 @@ cdef inline bint owns_variance(
 cdef inline Py_ssize_t sharers(const Mixture* m, const Prior* prior) noexcept nogil:
     """How many components, from its owner on, have one variance."""
     return m.k if prior.shared_variance else 1
+
+
+cdef inline double log_excess(double excess) noexcept nogil:
+    """The log Jacobian of log(variance - floor). Moves stop near 1e300, as a sweep's draws do."""
+    return log(excess) if excess < 2e300 else -INFINITY
 
 
 cdef inline void update_scale(

@@ -6,7 +6,7 @@
 from libc.math cimport INFINITY, NAN, exp, log, sqrt
 
 from mixwell._core.families.cells cimport (
-    location_is_free, log_hyperprior, owns_variance, prior_of, sharers, update_scale,
+    location_is_free, log_excess, log_hyperprior, owns_variance, prior_of, sharers, update_scale,
 )
 from mixwell._core.families.multivariate_residuals cimport Component, component_of
 from mixwell._core.families.multivariate_rows cimport (
@@ -251,7 +251,7 @@ cdef inline double log_prior(
             excess = pivot * pivot - own.floor[a]
             power = jacobian * (d - a - 1) - (own.df + d + 1) if owner else 0
             if owner:
-                total += power * log(pivot) + (log(excess) if jacobian else 0)
+                total += power * log(pivot) + (log_excess(excess) if jacobian else 0)
                 total += 0.5 * own.df * log(m.scales[a]) if prior.hyperprior and not jacobian else 0
             term = slope[d + a * d + a] + (power - cell[0]) / pivot
             slope[d + a * d + a] = term * excess / (2 * pivot) + (jacobian if owner else 0)

@@ -6,7 +6,7 @@ Coordinates: μ and log(σ² - floor).
 from libc.math cimport INFINITY, exp, log, sqrt
 
 from mixwell._core.families.cells cimport (
-    location_is_free, log_hyperprior, n_cells, owns_variance, sharers, update_scale,
+    location_is_free, log_excess, log_hyperprior, n_cells, owns_variance, sharers, update_scale,
 )
 from mixwell._core.maths.elementary cimport larger, rounding_error, smaller, times
 from mixwell._core.maths.generator cimport Generator
@@ -144,8 +144,8 @@ cdef inline double log_reach(
     const Mixture* m, Py_ssize_t j, double low, double high
 ) noexcept nogil:
     cdef double inverse_sd = (<NormalConstants*>m.constants)[j].inverse_sd
-    cdef double mass = scaled_mass(standardise(low, high, (<Normal*>m.parameters)[j].mean, inverse_sd))
-    return log(mass) - log(inverse_sd)
+    cdef NormalInterval z = standardise(low, high, (<Normal*>m.parameters)[j].mean, inverse_sd)
+    return log(scaled_mass(z)) - log(inverse_sd)
 
 
 cdef inline Moments truncated(
@@ -297,7 +297,7 @@ cdef inline double log_prior(
         gradient[2 * cell + 1] = 0
         if owns_variance(m, prior, cell):
             total -= (own.shape + 1) * log(normal.variance) + own.scale / normal.variance
-            total += log(excess) if jacobian else 0
+            total += log_excess(excess) if jacobian else 0
             total += own.shape * log(own.scale) if prior.hyperprior and not jacobian else 0
             slope += own.scale / normal.variance - (own.shape + 1)
             gradient[2 * cell + 1] = jacobian
