@@ -20,7 +20,7 @@ from mixwell._errors import OutsideDomain, UndefinedPosteriorError
 
 cdef extern from "Python.h":
     int PyErr_CheckSignals()
-    void PyErr_SetNone(object exception)
+    void PyErr_SetObject(object kind, object exception)
 
 cdef extern from "pythread.h" nogil:
     ctypedef void* PyThread_type_lock
@@ -83,11 +83,15 @@ cdef double* reserve(Team* team, Py_ssize_t numbers) noexcept nogil:
 
 cdef Status look_for_interrupt() noexcept with gil:
     """Leaves the exception pending, for `raise_for`."""
-    event = cancellation.get()
-    if event is not None and event.is_set():
-        PyErr_SetNone(KeyboardInterrupt)
-        return INTERRUPTED
-    return INTERRUPTED if PyErr_CheckSignals() else OK
+    try:  # `is_set` is Python code, in which a signal's handler may run and raise
+        event = cancellation.get()
+        if event is None or not event.is_set():
+            return INTERRUPTED if PyErr_CheckSignals() else OK
+        failure = KeyboardInterrupt()
+    except BaseException as error:
+        failure = error
+    PyErr_SetObject(type(failure), failure)
+    return INTERRUPTED
 
 
 cdef Status poll(Team* team, double cost) noexcept nogil:
