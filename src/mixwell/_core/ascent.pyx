@@ -58,10 +58,10 @@ cdef void extrapolate(Path path, Py_ssize_t size, double stride) noexcept nogil:
 
 cdef bint ascend(
     Coordinates space, const Data* data, Path path, Py_ssize_t cycles, double tolerance,
-    double noise, double* height,
+    double least_noise, double* height,
 ) noexcept nogil:
     cdef double value, length, stride = 1, longest = 4, before = -INFINITY, shortest = INFINITY
-    cdef double middle = -INFINITY
+    cdef double middle = -INFINITY, noise = least_noise
     cdef Py_ssize_t idle = 0
     cdef bint jumped = False, settled = False
     while True:
@@ -74,6 +74,7 @@ cdef bint ascend(
         if settled or cycles == 0 or not fabs(value) < INFINITY:
             return settled
         cycles -= 1
+        noise = least_noise + 1e-15 * fabs(value)  # large counts make the height large
         space.read(path.u0)
         update(space.state, NULL)
         space.read(path.u1)

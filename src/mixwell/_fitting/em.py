@@ -95,7 +95,8 @@ def maximise(
     if height == -np.inf:
         raise UndefinedPosteriorError(
             "a row has density 0 under every component: check `init`, `fixed` and `labels`, "
-            "and that no prior shape below 1 has put a mode at 0"
+            "and that no prior shape below 1 has put a mode at 0. With prior='flat', each "
+            "covariance needs more rows than columns"
         )
     if (problem := _explain(target, point, converged, cycles)) is not None:
         warnings.warn(f"EM has not converged{problem}", ConvergenceWarning, stacklevel=3)
@@ -114,22 +115,22 @@ def _finalists(target: Target, starts: int | None, key: int) -> list[Point]:
 
     The search smooths its prior, so on small data its order is not the last word.
     """
-    schema = target.specification.schema
     modes = find_modes(target, key, starts, thorough=True)
     most = 12 if target.sketch is target.dataset else 3
     massive = [mode for mode in modes[:most] if mode.log_mass > modes[0].log_mass - 20]
-    enough = 3 * (schema.columns + 1) if "normal" in schema.kernel else 0
-    sound = [m for m in modes[len(massive) :] if _counts(target, m.point).min() >= enough]
+    sound = [mode for mode in modes[len(massive) :] if _is_sound(target, mode.point)]
     high = sorted(sound, key=lambda mode: -mode.height)[: most // 3]
     return [mode.point for mode in massive + high]
 
 
 def _highest(target: Target, points: list[Point], threads: int) -> Point:
-    results = []
+    results: list[tuple[float, Point]] = []
     for start in points:
         chain = target.chain(start, workers=threads, prior=_bounded(target, start, 0))
         height, _ = climb(Coordinates(chain), target.dataset, 100, 1e-6)
         point = Point.of(chain)
+        if results and _is_sound(target, start) and not _is_sound(target, point):
+            continue
         results.append((height + _spike_penalty(target, point), point))
     return max(results, key=lambda result: result[0])[1]
 
@@ -176,6 +177,12 @@ def _bounded(target: Target, point: Point, share: float) -> PackedPrior:
 
 def _counts(target: Target, point: Point) -> Floats:
     return np.exp(point.log_weights) * target.dataset.total_count
+
+
+def _is_sound(target: Target, point: Point) -> bool:
+    """Whether each normal component has rows enough for its height to mean something."""
+    schema = target.specification.schema
+    return "normal" not in schema.kernel or _counts(target, point).min() >= 3 * schema.columns + 3
 
 
 def _spike_penalty(target: Target, point: Point) -> float:

@@ -32,7 +32,7 @@ def log_volume(schema: Schema, counts: Floats, parameters: Floats, shared: bool)
     return float((spreads - (size - 1) / 2 * np.log1p(counts)).sum())
 
 
-def log_evidence(points: Floats, weights: Floats, log_joint: Floats) -> float:
+def log_evidence(points: Floats, weights: Floats, log_joint: Floats, floors: Floats) -> float:
     """The marginal likelihood of a soft partition of standardised points into normal clusters.
 
     Over many columns, a vague prior charges so much for each covariance that it would rather
@@ -49,9 +49,9 @@ def log_evidence(points: Floats, weights: Floats, log_joint: Floats) -> float:
     for scatter, share, count in zip(scatters, shares, counts, strict=True):
         members = share > 1e-12
         offsets = points[members] - share @ points / count
-        scatter[:] = offsets.T * share[members] @ offsets
+        scatter[:] = offsets.T * share[members] @ offsets + count * np.diag(floors)
     pooled = scatters.sum(0)
-    variances = pooled.diagonal() / counts.sum() + 1e-20
+    variances = pooled.diagonal() / counts.sum()
     pooled = (pooled + d * np.diag(variances)) / (counts.sum() + d)
     whitener = np.linalg.inv(np.linalg.cholesky(pooled))
     spectra = np.linalg.eigvalsh(whitener @ scatters @ whitener.T).clip(0)

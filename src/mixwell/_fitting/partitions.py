@@ -99,9 +99,9 @@ class Cloud:
         return clusters.merged(points, weights, labels, k)
 
     def _peeled(self, k: int, rng: np.random.Generator) -> Integers:
-        """Clumps on a background of one normal."""
+        """Clumps on a background of one normal, which holds half of the rows."""
         labels = np.zeros(len(self.points), np.int64)
-        log_density = -(self.points[:, 0] ** 2 + np.log(2 * np.pi)) / 2
+        log_density = -(self.points[:, 0] ** 2 + np.log(2 * np.pi)) / 2 - np.log(2)
         for j in range(1, k):
             labels[self._clump(self.exact & (labels == 0), log_density, 2 * k, rng)] = j
         return labels

@@ -28,6 +28,7 @@ _CYCLES = 12  # of three EM steps, in a short run
 _TOLERANCE = 1e-3
 _UPDATES = 8  # from one pass: the scale of the variances falls to its place only step by step
 _BUDGET = 5e8  # estimated nanoseconds for the varied starts, and again for the moves
+_OVERHEAD = 1e6  # of one run, however small
 _SAME_HEIGHT = 0.1
 _CLEAR_GAIN = 20.0  # after such a move, the search goes on from there at once
 _MANY_COLUMNS = 5  # from here on, full covariances are judged by `log_evidence`
@@ -51,7 +52,7 @@ def find_modes(
     """
     search = _Search(target, np.random.default_rng([key, 1]), 0.05 if thorough else 0.5)
     k = target.specification.k
-    cost = 3 * _CYCLES * target.sketch.cost(search.climber.model, SOFT)
+    cost = _OVERHEAD + 3 * _CYCLES * target.sketch.cost(search.climber.model, SOFT)
     affordable = max(4, int(_BUDGET / cost))
     wanted = (32 if thorough else 4 if search.cloud.points.shape[1] == 1 else 8) + k
     count = 1 if k == 1 else starts or min(wanted, affordable)
@@ -59,6 +60,8 @@ def find_modes(
     search.try_all(search.match(search.fit_partition(labels)) for labels in partitions)
     if search.distinguished:  # labels, priors and fixed values can pull equal components apart
         search.try_all([search.pooled])
+    if not search.modes and search.last_resort:
+        return search.last_resort
     if not search.modes:
         raise UndefinedPosteriorError(
             "no start gives every row a density: check `fixed` and `labels` against the data"
@@ -95,13 +98,14 @@ class _Search:
         self.exact = target.dataset
         self.cloud = Cloud(schema, target.sample)
         self.modes: list[Mode] = []
+        self.last_resort: list[Mode] = []  # if every start ends in a mirage
         self.tried = 0
         self.distinguished = specification.groups.any()
 
         k, cloud = specification.k, self.cloud
         scales = (cloud.centre, cloud.spread) if "normal" in schema.kernel else ()
         self.pooled = plain_point(schema, k, *scales)
-        prior = _off_the_boundary(schema, specification.packed, cloud.values, smoothing)
+        prior = off_the_boundary(schema, specification.packed, cloud.values, smoothing)
         self.climber = target.chain(self.pooled, prior=prior)
         self.space = Coordinates(self.climber)
         # A partition knows nothing of which component is which, so it is first fitted as if
@@ -185,6 +189,7 @@ class _Search:
                 return
         point = Point.of(self.climber)
         if self.dataset is not self.exact and self._is_mirage(point):
+            self.last_resort = [Mode(Point.of(self.climber), -math.inf, -math.inf, places)]
             return
         others.append(Mode(point, height, self._log_mass(point, height), places))
         self.modes = sorted(others, key=lambda mode: -mode.log_mass)
@@ -215,7 +220,8 @@ class _Search:
                 (known,) = (rows.known >= 0).nonzero()
                 joint[start + known] = -1e300
                 joint[start + known, rows.known[known]] = 0
-        return log_evidence(self.cloud.points, self.cloud.weights, joint)
+        floors = np.maximum(prior.cells[0, 0, -schema.columns :] / self.cloud.spread**2, 1e-20)
+        return log_evidence(self.cloud.points, self.cloud.weights, joint, floors)
 
     def neighbours(self, point: Point, spares: int) -> Iterator[Point]:
         """Moves of a spare component, in turn with swaps of components that are told apart."""
@@ -248,7 +254,7 @@ def _lie_apart(places: Floats, others: Floats) -> bool:
     return bool(np.abs(np.sort(places, axis=0) - np.sort(others, axis=0)).max() > 0.3)
 
 
-def _off_the_boundary(
+def off_the_boundary(
     schema: Schema, prior: PackedPrior, values: Floats, rows: float
 ) -> PackedPrior:
     """A fraction of a row for each weight, rate and probability: EM could never leave a 0."""
