@@ -198,7 +198,8 @@ cdef class Jumper:
             if self.sketch_here != self.sketch_here:
                 self.sketch_here = self.weigh(self.here, False, LIKELIHOOD)
             sketch_there = self.weigh(m, False, LIKELIHOOD)
-            screen = self.trust * (log_ratio + (sketch_there - self.sketch_here))
+            screen = self.trust * (sketch_there - self.sketch_here)
+            screen += max(self.trust, 0.5) * log_ratio
             screen = copysign(max(fabs(screen) - DOUBT, 0), screen)
             if not log(uniform(&self.state.rng)) < screen:
                 return False

@@ -16,13 +16,18 @@ from .._fitting.starts import find_modes
 from .._fitting.target import Point, Target
 from .._parallel import parallel_map
 from .._progress import Progress
-from .accuracy import Accuracy
+from .accuracy import MIN_ITERATIONS, Accuracy
 from .explorer import Explorer
 from .k_prior import log_floor_masses
+from .pruning import prune
 
-_WINDOW = 100  # iterations of warm-up between looks at the chains
+_WINDOW = 40, 100  # iterations of warm-up between looks at the chains, on large and small data
+_OVERLAP = 0.3  # the mass that all chains must have in common
+_MOST_ATTEMPTS = 4
+LEAST_DRAWS, _MOST_DRAWS = 100, 1000  # of a chain, unless the caller says
 _WANTED_ERROR = 0.006
-# Estimated nanoseconds, for all chains:
+# Estimated nanoseconds:
+_WINDOW_BUDGET = 3e7  # for one component of one chain; the others are for all chains
 _WARMUP_BUDGET = 6e9
 _POLISH_BUDGET = 2e9  # for a run that has converged, to reach the wanted error
 _BUDGET = 1e10  # for one that has not
@@ -39,21 +44,22 @@ class Expedition:
 
     def warm_up(self, run: Run) -> None:
         """Half the chains climb from one component. The others start well above where those get."""
-        first = _WINDOW if run.warmup is None else min(run.warmup, _WINDOW)
         below = self._launch(1, (run.chains + 1) // 2, run.chains)
+        window = int(np.clip(_WINDOW_BUDGET / below[0].cost, *_WINDOW))
+        first = window if run.warmup is None else min(run.warmup, window)
         self._discard(below, first)
-        reached = max(explorer.k for explorer in below)
+        reached = min(explorer.k for explorer in below)
         above = self._launch(reached + 2 + reached // 4, run.chains // 2, run.chains)
         self._discard(above, first)
-        self.warmup = first
+        self.warmup, climbing = first, self._guided_accepted
         if run.warmup is None:
-            self._wait_for_agreement()
+            self._wait_for_agreement(window)
         else:
             self._discard(self._explorers, run.warmup - first)
             self.warmup = run.warmup
-        useful = sum(explorer.telescope.guided_accepted for explorer in self._explorers)
+        useful = self._guided_accepted - climbing >= 2 * run.chains
         for explorer in self._explorers:
-            explorer.guide(0.1)
+            explorer.guide(0.5 if useful else 0.1)
 
     def _launch(self, k: int, count: int, chains: int) -> list[Explorer]:
         if not count:
@@ -68,14 +74,31 @@ class Expedition:
             )
         return self._explorers[-count:]
 
-    def _wait_for_agreement(self) -> None:
-        """Until some number of occupied components is common in every chain."""
-        while True:
-            length = max(_WINDOW, self.warmup // 2)
+    def _wait_for_agreement(self, window: int) -> None:
+        """Until the chains overlap in how many components they occupy.
+
+        While they do not, each is rid of the components that it does not need, and runs on.
+        """
+        for attempt in range(_MOST_ATTEMPTS):
+            if attempt:
+                parallel_map(self._prune, self._explorers, self._threads)
+            length = max(window, self.warmup // 2)
             occupied = self._run(self._explorers, 1, length)[0][:, 0, 1]
             self.warmup += length
-            if occupied.min(0).sum() > 0.2 or self._spent > _WARMUP_BUDGET:
+            if occupied.min(0).sum() > _OVERLAP or (attempt and self._spent > _WARMUP_BUDGET):
                 return
+
+    def _prune(self, explorer: Explorer) -> None:
+        explorer.telescope.point = prune(self._target, Point(*explorer.telescope.point))
+
+    def affordable_draws(self) -> int:
+        least = max(LEAST_DRAWS, math.ceil(MIN_ITERATIONS / len(self._explorers)))
+        cost = sum(explorer.cost for explorer in self._explorers)
+        return int(np.clip(_POLISH_BUDGET / cost, least, _MOST_DRAWS))
+
+    @property
+    def _guided_accepted(self) -> float:
+        return sum(explorer.telescope.guided_accepted for explorer in self._explorers)
 
     @property
     def _spent(self) -> float:

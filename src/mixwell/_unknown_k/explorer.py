@@ -52,12 +52,11 @@ class Explorer:
         telescope.slicing = target.counted and slice_cost < self._sweep
         self._sweep = min(slice_cost, self._sweep) if target.counted else self._sweep
 
-        jump = self._sketch if target.precise else 0.5 * self._exact
+        jump = self._sketch + (0 if target.precise else 0.1 * self._exact)
         telescope.matched_jumps = int(np.clip((self._sweep + self._exact) / jump, 2, _MOST_JUMPS))
         guided = _GUIDED_SKETCH_PASSES * self._sketch
         guided += (2 if target.precise else _GUIDED_PASSES) * self._exact
-        self._plain = self._sweep + self._exact + telescope.matched_jumps * jump
-        self._guided = guided
+        self._plain, self._guided = self._sweep + telescope.matched_jumps * jump, guided
         self.guide(1.0)
 
     def guide(self, effort: float) -> None:
@@ -73,11 +72,17 @@ class Explorer:
         """On all components, so far."""
         jumper = self._jumper
         passes = jumper.passes * self._exact + jumper.sketch_passes * self._sketch
-        return passes + self.telescope.sweeps * self._sweep
+        growth = self.k / _TYPICAL_K if self.telescope.slicing else 1
+        return passes + self.telescope.sweeps * self._sweep * growth
+
+    @property
+    def cost(self) -> float:
+        """Of one iteration, for all the present components."""
+        return self.k * (self._plain + self.telescope.guided_jumps * self._guided)
 
     def run(self, draws: int, thin: int, progress: Progress) -> tuple[Floats, list[Point]]:
         """As `Telescope.run`."""
-        batch = 1 + int(_REPORT_COST / (2 * self._plain * self.k * thin))
+        batch = 1 + int(_REPORT_COST / (self.cost * thin))
         tallies, points = [], list[Point]()
         for done in range(0, draws, batch):
             tally, more = self.telescope.run(min(batch, draws - done), thin)

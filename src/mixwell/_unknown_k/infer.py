@@ -20,7 +20,7 @@ from .._fitting.target import Target
 from .._limits import MAX_UNKNOWN_COMPONENTS
 from .._progress import Progress
 from .accuracy import limit_problem
-from .expedition import Expedition
+from .expedition import LEAST_DRAWS, Expedition
 from .k_prior import read_k_prior
 from .model import read_problem
 from .posterior import KPosterior
@@ -37,7 +37,7 @@ def infer_k(
     *,
     max_k: int = 30,
     k_prior: ArrayLike | None = None,
-    draws: int = 1000,
+    draws: int | None = None,
     warmup: int | None = None,
     chains: int = 4,
     thin: int | None = None,
@@ -50,8 +50,9 @@ def infer_k(
 
     `k_prior` gives their relative prior probabilities, which are equal by default. Given k, the
     model is that of `gibbs`, and so are the other arguments. Every iteration counts towards the
-    probabilities, and `draws` of each chain are kept for `logpdf`. With `thin=None` the run grows
-    until the probabilities are accurate, or a budget of work is spent.
+    probabilities, and `draws` of each chain are kept for `logpdf`: by default 1,000, or fewer on
+    large data. With `thin=None` the run grows until the probabilities are accurate, or a budget
+    of work is spent.
 
     `labels`, `fixed` and priors that differ by component are refused, since they tell the
     components apart. A `ConvergenceWarning` is issued if the run has not converged, and a
@@ -60,7 +61,8 @@ def infer_k(
     max_k = check_integer("max_k", max_k, 1, MAX_UNKNOWN_COMPONENTS)
     log_k_prior = read_k_prior(k_prior, max_k)
     log_k_prior = log_k_prior[: np.flatnonzero(log_k_prior > -np.inf)[-1] + 1]
-    run, threads = Run.read(draws, warmup, chains, thin), thread_count(workers)
+    run = Run.read(LEAST_DRAWS if draws is None else draws, warmup, chains, thin)
+    threads = thread_count(workers)
     with Progress(progress, "sweep") as bar:
         problem = read_problem(data, len(log_k_prior), family, model)
         run.check_storage(problem)
@@ -73,6 +75,8 @@ def infer_k(
             replace(target, specification=problem), log_k_prior, key, threads, bar
         )
         expedition.warm_up(run)
+        if draws is None:
+            run = replace(run, draws=expedition.affordable_draws())
         shares, points, thin = expedition.draw(run)
     result = KPosterior(
         problem.schema,
