@@ -8,6 +8,7 @@ project(
 
 py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
+gnu = cc.get_id() == 'clang-cl' ? '/clang:' : ''  # what must precede a flag in GCC's spelling
 
 directives = [
   'boundscheck=False',
@@ -25,7 +26,7 @@ add_project_arguments(
 add_project_arguments('-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION', language: 'c')
 # These let loops with selections and square roots vectorise, and reorder no arithmetic.
 add_project_arguments(
-  cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
+  cc.get_supported_arguments(gnu + '-fno-math-errno', gnu + '-fno-trapping-math'),
   language: 'c',
 )
 add_project_dependencies(cc.find_library('m', required: false), language: 'c')
@@ -37,5 +38,4 @@ numpy = declare_dependency(
   ).stdout().strip(),
 )
 
-install_subdir('src/mixwell', install_dir: py.get_install_dir(), install_tag: 'python-runtime')
-subdir('src/mixwell/_core')
+subdir('src/mixwell')

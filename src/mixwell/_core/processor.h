@@ -1,6 +1,6 @@
 /* The widest build of the kernels that this processor and its operating system can run. */
 #if defined(__x86_64__) || defined(_M_X64)
-#if defined(_MSC_VER)
+#if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
 static void cpuid(unsigned leaf, unsigned r[4]) { __cpuidex((int *)r, (int)leaf, 0); }
 static unsigned saved_registers(void) { return (unsigned)_xgetbv(0); }

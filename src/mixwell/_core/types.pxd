@@ -236,6 +236,18 @@ cdef struct ScoreJob:
     View logpdf_variance
 
 
+cdef struct RowJob:
+    # Packed rows and results. Pointers that do not apply are NULL.
+    Py_ssize_t k
+    const double* input  # log densities, or values if `normal`
+    const double* log_weights
+    const double* normal  # k means, k log heights, k half precisions
+    double* posterior
+    double* logpdf
+    int64_t* labels
+    uint64_t key
+
+
 cdef struct Block:
     # Neighbours in sorted data.
     double low
@@ -262,6 +274,7 @@ cdef struct Kernels:
     Task average
     Task gather
     Task gather_blocks
+    bint (*score_row)(const RowJob* job) noexcept nogil  # False if the row needs a tile
 
 
 cdef inline Py_ssize_t n_totals(const Mixture* m) noexcept nogil:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 from .._arguments import check_integer, seed_key, thread_count
 from .._core.chain import Chain
 from .._core.dataset import Dataset
+from .._core.guard import Guard
 from .._errors import OutsideDomain
 from .._mixture import Mixture
 from .._observations import Observations
@@ -25,7 +24,7 @@ from .ownership import private_rows
 from .problem import Problem
 from .specification import ModelOptions, Specification
 from .starts import find_modes
-from .state import FORMAT, check_format, read_state, write_state
+from .state import FORMAT, Saved, check_format, read_state, write_state
 from .target import Point, Target, compile_rows, model_at, read_start
 
 if TYPE_CHECKING:
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 
 _PREPARE_AFTER = 4  # sweeps over one data set; sorting or collapsing it costs about as many
 _MOST_SWEEPS = 2**62
-_BUSY = "this Sampler is in use by another thread; give each thread its own"
 
 
 class Sampler:
@@ -70,7 +68,8 @@ class Sampler:
             self._age = _PREPARE_AFTER
             target = Target.of(self._specification, self._arranged()[0], rows[1] is not None, key)
             start = find_modes(target, key)[0].point
-        self._chain = self._new_chain(start, self._specification.packed, key)
+        self._prior = self._specification.packed
+        self._guard = Guard(self._new_chain(start, self._prior, key), problem.schema.trials)
 
     def _set_up(
         self,
@@ -87,11 +86,9 @@ class Sampler:
         self._tied_to_data = tied_to_data
         self._age = 0  # sweeps over the present data, up to _PREPARE_AFTER
         self._compiled: tuple[Arrangement, Dataset, bool] | None = None
-        self._lock = threading.Lock()
         self._plain = rows[1] is None and rows[2] is None and options["nan_policy"] == "raise"
 
     def _new_chain(self, point: Point, prior: Any, key: int) -> Chain:
-        self._prior = prior
         return Chain(model_at(self._schema, point), prior, key, 0, thread_count(self._workers))
 
     def sweep(
@@ -105,30 +102,45 @@ class Sampler:
         """
         if type(times) is not int or times != 1:
             times = check_integer("times", times, 0 if labels_out is None else 1, _MOST_SWEEPS)
-        if not self._lock.acquire(False):
-            raise RuntimeError(_BUSY)
-        try:
+        with self._guard:
             new = None if data is None else self._read(data)
             if labels_out is not None:
                 self._check_labels_out(labels_out, self._observations if new is None else new)
-            if new is not None:
-                if times == 1 and self._sweep_directly(new, labels_out):
-                    return
-                self._replace_data(new)
-            if 0 < (early := _PREPARE_AFTER - self._age) < times:
-                self._sweep(early, None)
-                times -= early
-            self._sweep(times, labels_out)
-        finally:
-            self._lock.release()
+            if new is not None and times == 1 and self._sweep_directly(new, labels_out):
+                return
+            before = self._observations, self._compiled, self._age
+            try:
+                if new is not None:
+                    self._replace_data(new)
+                if 0 < (early := _PREPARE_AFTER - self._age) < times:
+                    self._sweep(early, None)
+                    times -= early
+                self._sweep(times, labels_out)
+            except ValueError:  # a row of density 0 stops the first sweep, or none
+                self._observations, self._compiled, self._age = before
+                raise
 
     def _read(self, data: Any) -> Observations:
+        self._require_stated_prior()
+        return self._schema.read(data, self._specification.nan_policy, "data")
+
+    def _require_stated_prior(self) -> None:
         if self._tied_to_data:
             raise ValueError(
                 "new data needs a fully stated prior, since a default one would stay tied to the "
                 f"old data; the old data gave {self._specification.prior!r}"
             )
-        return self._schema.read(data, self._specification.nan_policy, "data")
+
+    def _lend(self) -> Guard:
+        """For compiled callers, who sweep over plain rows of their own."""
+        self._require_stated_prior()
+        if not self._plain:
+            raise ValueError(
+                "compiled code takes a Sampler with no counts or labels, and nan_policy='raise'"
+            )
+        if self._schema.family == "binomial" and self._schema.trials is None:
+            raise ValueError("compiled code takes a binomial Sampler whose rows have equal trials")
+        return self._guard
 
     def _check_labels_out(self, labels_out: Any, observations: Observations) -> None:
         if self._counts is not None:
@@ -141,7 +153,7 @@ class Sampler:
         if not (self._plain and new.upper is None and values.ndim == 2 and len(values)):
             return False
         try:
-            labels = self._chain.sweep_rows(values, new.size, labels_out is not None)
+            labels = self._guard.chain.sweep_rows(values, new.size, labels_out is not None)
         except OutsideDomain:
             return False  # the full check will name the cause
         self._observations, self._compiled, self._age = private_rows(new)[0], None, 1
@@ -173,51 +185,51 @@ class Sampler:
 
     def _sweep(self, times: int, labels_out: Any) -> None:
         arrangement, dataset, _ = self._arranged()
-        records = self._chain.sweep(dataset, times, labels_out is not None)
+        records = self._guard.chain.sweep(dataset, times, labels_out is not None)
         self._age = min(self._age + times, _PREPARE_AFTER)
         if labels_out is not None:  # a side stream deals the labels of collapsed rows
-            labels_out[...] = arrangement.labels(records, self._chain.generator)
-
-    @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        if not self._lock.acquire(False):
-            raise RuntimeError(_BUSY)
-        try:
-            yield
-        finally:
-            self._lock.release()
+            labels_out[...] = arrangement.labels(records, self._guard.chain.generator)
 
     @property
     def mixture(self) -> Mixture:
         """The current parameters. Setting them leaves what is fixed as it is."""
-        with self._exclusive():
-            return Mixture._from_packed(self._schema, *Point.of(self._chain))
+        with self._guard:
+            return Mixture._from_packed(self._schema, *Point.of(self._guard.chain))
 
     @mixture.setter
     def mixture(self, mixture: Mixture) -> None:
         point = read_start(self._specification, mixture, "mixture")
-        with self._exclusive():
-            self._chain.move_to(*point, self._chain.model.scales)
+        with self._guard:
+            self._guard.chain.move_to(*point, self._guard.chain.model.scales)
 
     @property
     def state(self) -> dict[str, Any]:
         """Everything but the data, in plain numbers and lists. Setting it resumes bit for bit."""
-        with self._exclusive():
-            return write_state(self._chain, self._prior, self._schema.family, self._age)
+        with self._guard:
+            return self._write_state()
 
     @state.setter
     def state(self, state: Mapping[str, Any]) -> None:
         saved = read_state(state, self._specification)
-        with self._exclusive():
-            self._chain = self._new_chain(saved.point, saved.prior, 0)
-            self._chain.move_to(*saved.point, saved.scales)
-            self._chain.generator, self._age = saved.generator, saved.age
+        chain = self._resume(saved)
+        with self._guard:
+            self._guard.chain, self._prior, self._age = chain, saved.prior, saved.age
+
+    def _write_state(self) -> dict[str, Any]:
+        return write_state(self._guard.chain, self._prior, self._schema.family, self._age)
+
+    def _resume(self, saved: Saved) -> Chain:
+        chain = self._new_chain(saved.point, saved.prior, 0)
+        chain.move_to(*saved.point, saved.scales)
+        chain.generator = saved.generator
+        return chain
 
     def __getstate__(self) -> dict[str, Any]:
-        rows = self._observations
+        with self._guard:
+            state, rows = self._write_state(), self._observations
         return {
             "format": FORMAT,
-            "state": self.state,
+            "state": state,
             "schema": asdict(self._schema),
             "k": self._specification.k,
             "options": self._options,
@@ -233,7 +245,9 @@ class Sampler:
         rows = Observations(*stored["rows"]), stored["counts"], stored["labels"]
         schema, k, options = Schema(**stored["schema"]), stored["k"], stored["options"]
         self._set_up(schema, k, options, rows, stored["tied_to_data"], stored["workers"])
-        self.state = stored["state"]
+        saved = read_state(stored["state"], self._specification)
+        self._guard = Guard(self._resume(saved), schema.trials)
+        self._prior, self._age = saved.prior, saved.age
 
     def __repr__(self) -> str:
         n, k = len(self._observations.values), self._specification.k

@@ -79,19 +79,26 @@ def read_state(state: Any, specification: Specification) -> Saved:
         numbers("log_weights", (k,)),
         numbers("parameters", plain_point(schema, k).parameters.shape),
     )
+    if not abs(np.exp(np.minimum(point.log_weights, 1)).sum() - 1) < 1e-6:
+        raise ValueError(f"state's weights must sum to 1, got the logs {point.log_weights}")
     if entry("constraints") != _constraints(prior):
         raise ValueError("state must come from a sampler with the same fixed and shared_variance")
     if "normal" in schema.kernel:
         d = schema.columns
+        require("state's parameters", point.parameters, np.isfinite(point.parameters), "finite")
         spreads = point.parameters[..., 1 if schema.kernel == "normal" else slice(d, None, d + 1)]
         require("state's variances", spreads, spreads > 0, "positive")
     hyperprior = (
         None if entry("hyperprior") is None else numbers("hyperprior", (schema.columns, 2), 0)
     )
+    cells = numbers("prior", prior.cells.shape)
+    if schema.kernel != "multivariate_normal":  # only a normal's location may be negative
+        positive = cells[..., 1 if schema.kernel == "normal" else 0 :]
+        require("state['prior']", positive, positive >= 0, "non-negative")
     prior = replace(
         prior,
         concentration=numbers("concentration", (k,), 5e-324),
-        cells=numbers("prior", prior.cells.shape),
+        cells=cells,
         hyperprior=hyperprior,
     )
     words = entry("generator")
