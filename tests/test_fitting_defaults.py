@@ -55,6 +55,19 @@ def test_a_useless_column_leaves_the_split(other, family):
             assert same_split(mw.em(data, 2, family, prior=prior, rng=0).mixture.predict(data), Z)
 
 
+@pytest.mark.parametrize("between", [0 * Y, 5 - 2 * Y], ids=["constant", "collinear"])
+def test_redundant_columns_leave_the_other_covariances(between):
+    data = np.column_stack([Y, Y + NOISE[1]])
+    wider = np.column_stack([0 * Y + 7, Y, between, data[:, 1]])
+    plain, padded = mw.gibbs(data, 2, rng=0), mw.gibbs(wider, 2, rng=0)
+    assert padded.logpdf().std() == pytest.approx(plain.logpdf().std(), rel=0.03)
+    order = median(padded, "mean")[:, 1].argsort()
+    covariance = padded.draws["covariance"].mean((0, 1))[order, 1::2, 1::2]
+    np.testing.assert_allclose(covariance, plain.draws["covariance"].mean((0, 1)), rtol=0.03)
+    spread = padded.draws["mean"].std((0, 1))[order, 1::2]
+    np.testing.assert_allclose(spread, plain.draws["mean"].std((0, 1)), rtol=0.1)
+
+
 def test_ties_do_not_collapse_a_variance():
     fit = mw.gibbs([5] * 20 + [9] * 20, 3, rng=0)
     assert fit.draws["variance"].min() >= 16 / 12

@@ -40,12 +40,12 @@ def seeded(
 
 
 def _sums(points: Floats, weights: Floats, labels: Integers, k: int) -> Floats:
-    return np.array([np.bincount(labels, weights * column, k) for column in points.T]).T
+    return np.array([np.bincount(labels, weights * column, k) for column in points.T], float).T
 
 
 def moments(points: Floats, weights: Floats, labels: Integers) -> tuple[Floats, Floats, Floats]:
     """Each cluster's count (k, 1), mean and sum of squares about it. None may be empty."""
-    counts = np.bincount(labels, weights)[:, None]
+    counts = np.bincount(labels, weights).astype(float)[:, None]
     means = _sums(points, weights, labels, len(counts)) / counts
     return counts, means, _sums((points - means[labels]) ** 2, weights, labels, len(counts))
 

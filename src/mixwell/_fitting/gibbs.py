@@ -20,6 +20,7 @@ from .._results.relabel import relabel
 from .arrange import arrange, is_left_in_place
 from .ownership import private_rows
 from .problem import Problem
+from .redundant import detach_redundant
 from .schedule import Schedule
 from .specification import ModelOptions, Specification
 from .starts import find_modes, spread_over_chains
@@ -154,6 +155,7 @@ def sample(
     thin = run.thin or schedule.thin()
     drawn = schedule.draw(run.draws, thin)
     while True:
+        drawn = drawn[0], detach_redundant(specification, drawn[1])
         drawn = relabel(specification.schema, *drawn, specification.groups)
         fit = Fit(
             specification.schema,

@@ -66,7 +66,7 @@ class Cloud:
             telling = self._telling_features()
         for attempt in count(1):
             if self.discrete and attempt % 2:  # latent classes are best grown from noise
-                yield rng.integers(k, size=n)
+                yield rng.integers(k, size=(n,))
             elif can_merge and attempt % 8 == 6:
                 yield self._merged(k, rng)
             elif width > 1 and attempt % 3 == 1:  # most columns may be noise
@@ -102,8 +102,12 @@ class Cloud:
         """Clumps on a background of one normal, which holds half of the rows."""
         labels = np.zeros(len(self.points), np.int64)
         log_density = -(self.points[:, 0] ** 2 + np.log(2 * np.pi)) / 2 - np.log(2)
+        x, among = self.points[:, 0], self.exact.copy()
         for j in range(1, k):
-            labels[self._clump(self.exact & (labels == 0), log_density, 2 * k, rng)] = j
+            if not len(rows := self._clump(among, log_density, 2 * k, rng)):
+                break
+            labels[rows] = j
+            among &= np.abs(x - x[rows].mean()) > 1.5 * np.ptp(x[rows])  # its flanks go with it
         return labels
 
     def _telling_features(self) -> Integers:

@@ -17,6 +17,7 @@ from .._limits import MAX_FITTED_COMPONENTS, MAX_PARAMETERS
 from .._priors import PRIORS, Prior, Survey
 from .._priors.base import POSITIVE, default, read_field
 from .._priors.dirichlet import present_levels
+from .._priors.scales import collinear_floors
 from .._schema import Schema
 from .fixed import Fixed
 
@@ -196,6 +197,16 @@ class Specification:
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
     @cached_property
+    def redundant(self) -> NDArray[np.bool_]:
+        """Under a default covariance, the constant or collinear columns before one that is not."""
+        full = self.schema.family == "multivariate_normal"
+        if not (full and self.prior_uses_data) or self.packed.held.any():
+            return np.zeros(self.schema.columns, bool)
+        found = (self.survey.least == self.survey.greatest) | (collinear_floors(self.survey) > 0)
+        found &= self.packed.cells[0, 0, -len(found) :] > 0  # it has a floor
+        return found & ~np.logical_and.accumulate(found[::-1])[::-1]
+
+    @cached_property
     def free(self) -> dict[str, NDArray[np.bool_]]:
         """For each key of `Fit.draws`, an array shaped like one draw: False where it is fixed."""
         schema, d = self.schema, self.schema.columns
@@ -204,6 +215,9 @@ class Specification:
         if schema.family == "multivariate_normal":
             free["mean"] = moves[..., 0].repeat(d, 1)
             free["covariance"] = moves[..., 1].repeat(d * d, 1).reshape(-1, d, d)
+            if self.redundant.any():  # a constant column then covaries with nothing
+                varies = ~self.redundant | (self.survey.least < self.survey.greatest)
+                free["covariance"] &= varies == varies[:, None]
             return free
         for i, name in enumerate(schema.record._fields):
             cells = moves[..., i]

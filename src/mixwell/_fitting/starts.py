@@ -133,9 +133,9 @@ class _Search:
         self._move_to(self.pooled)
         settle(self.climber, Dataset(self.climber.model, labelled, True) if labelled else None, 1)
         anchors = self._places(self.climber.model.parameters)
-        anchored = packed.held[..., 0].any(1) | _differ(packed.cells)
-        anchored[list(specification.labelled)] = True
-        return anchors, anchored[:, None] * 1.0
+        anchored = np.array(packed.held[..., 0].any(1) | _differ(packed.cells), float)
+        anchored[list(specification.labelled)] = 1
+        return anchors, anchored[:, None]
 
     def _places(self, parameters: Floats) -> Floats:
         """The components' locations, (k, size), roughly in units of the data's spread."""

@@ -98,8 +98,8 @@ def _is_determined(rows: Floats) -> np.ndarray:
     """
     with np.errstate(over="ignore"):
         epsilon = 2.0**-23 if (rows.astype(np.float32) == rows).all() else 256 * _EPSILON
-    typical = np.median(np.abs(rows), axis=0)
-    typical = np.where(typical > 0, typical, np.abs(rows).max(0))
+    typical, largest = np.median(np.abs(rows), axis=0), np.abs(rows).max(0)
+    typical = np.where(typical > 1e-100 * largest, typical, largest)
     design = np.column_stack([np.ones(len(rows)), rows / np.where(typical > 0, typical, 1.0)])
     design /= np.abs(design).max(1, keepdims=True)
     residuals = np.zeros(design.shape[1])
