@@ -99,7 +99,7 @@ class Walker:
             self._sketch = self._dataset if misled else self._sketch
             transition.set_surrogate(self._sketch, axes, origin, tilt, bend)
             spare = 0 if self._sketch is self._dataset else self._exact_cost / self._step_cost
-            transition.trajectories = int(np.clip(spare / (2 * self._steps), 1, 4))
+            transition.trajectories = int(np.clip(spare / (4 * self._steps), 1, 4))
             transition.sweep_period = self._period
 
     def stop_moving(self) -> None:
