@@ -47,13 +47,13 @@ def bayesm_loop(sets, sweeps):
 
 
 @pytest.mark.target
-@pytest.mark.parametrize("thin", [1, None], ids=["thin=1", "defaults"])
-def test_batch(cell, thin):
+@pytest.mark.parametrize("run", [{"warmup": 200, "thin": 1}, {}], ids=["sweeps", "defaults"])
+def test_batch(cell, run):
     sets = small_sets(4)
-    options = {"reduce": iterations, "thin": thin, "rng": 0}
+    options = {"reduce": iterations, "rng": 0, **run}
     sweeps = round(np.mean(mw.gibbs_batch(sets[:100], 2, **options)))
     cell(
-        "gibbs_batch",
+        "gibbs_batch, plain sweeps" if run else "gibbs_batch, defaults",
         f"{len(sets):,} sets of {SET_ROWS} rows, k = 2, {sweeps:,} sweeps each",
         lambda: mw.gibbs_batch(sets, 2, **options),
         {"bayesm": bayesm_loop(sets, sweeps)},

@@ -76,6 +76,7 @@ def test_a_result_depends_on_its_set_the_seed_and_its_position():
     "hold",
     [
         np.asfortranarray,
+        lambda rows: rows.view(np.matrix),
         np.ma.masked_invalid,
         np.ndarray.tolist,
         pd.DataFrame,
@@ -94,6 +95,9 @@ def test_a_dict_gives_a_dict():
     results = batch({"b": RAGGED[0], "a": RAGGED[1]})
     assert list(results) == ["b", "a"]
     assert_same(list(results.values()), batch(RAGGED[:2]))
+    long = pd.DataFrame({"gene": ["a"] * 40 + ["b"] * 47, "y": np.concatenate(RAGGED[:2])})
+    grouped = batch(long.groupby("gene")["y"])
+    assert_same([grouped["a"], grouped["b"]], batch(RAGGED[:2]))
     assert batch([]) == [] and batch({}) == {}
 
 

@@ -145,6 +145,27 @@ def test_calls_that_work_in_memory_compute_the_array():
         assert_same_draws(*fits)
 
 
+def test_a_chunk_that_is_moved_gives_the_same_totals():
+    from mixwell._dask.chunks import Request, pass_over
+    from mixwell._dask.fitting import read_target
+    from mixwell._fitting.target import Point
+
+    held = []
+
+    def keeping(graph, keys, **options):
+        results = dask.get(graph, keys, **options)
+        held.extend(result for result in results if type(result).__name__ == "Chunk")
+        return results
+
+    with dask.config.set(scheduler=keeping):
+        read_target(lazy(Y, N), 2, None, {})
+    (chunk,) = held
+    moved = distributed.protocol.deserialize(*distributed.protocol.serialize(chunk))
+    assert moved.segments[0].ascending and dask.sizeof.sizeof(moved) >= Y.nbytes
+    requests = [Request(Point(np.log([0.5, 0.5]), np.array([[[0.0, 1]], [[4, 1]]])), 0, 7)]
+    np.testing.assert_array_equal(pass_over(0, requests, moved), pass_over(0, requests, chunk))
+
+
 def spoilt(array, value):
     array = array.astype(float)
     array[[4321, 8000]] = value

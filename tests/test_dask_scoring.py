@@ -164,6 +164,8 @@ def test_bad_arguments_are_refused_at_once():
         NORMAL.posterior(x, nan_policy="drop")
     with pytest.raises(ValueError, match=r"2 columns .* \(10, 5\)"):
         PLANE.posterior(lazy(X.reshape(10, 5)))
+    with pytest.raises(ValueError, match="low and high must broadcast"):
+        mw.Interval(x, [1, 2])
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         NORMAL.posterior(x[x > 0])
     with pytest.raises(ValueError, match=r"weights must have shape \(5,\)"):

@@ -15,7 +15,6 @@ import numpy as np
 from .._arguments import placed_at
 from .._input.arrays import read_cells
 from .._input.forms import SIZES, Form, take_apart
-from .._input.frames import is_frame
 from .._input.lazy import is_dask
 from .._schema import Schema
 
@@ -30,13 +29,12 @@ def as_array(name: str, x: Any, *, measure: bool = False) -> Any:
     """A NumPy array, or a Dask array of known shape. `measure` allows a pass to find that."""
     if not is_dask(x):
         return read_cells(name, x)
-    if hasattr(x, "to_dask_array"):
+    if hasattr(type(x), "to_dask_array"):
         raise TypeError(
-            f"{name} must be a Dask array, got a Dask {type(x).__name__}: select "
-            f"{'its columns in order' if is_frame(x) else 'its rows'}, and call "
-            "to_dask_array(lengths=True)"
+            f"{name} must be a Dask array, got a Dask {type(x).__name__}: select the "
+            "model's columns, in order, and call to_dask_array(lengths=True)"
         )
-    if not hasattr(x, "chunks"):
+    if not hasattr(type(x), "chunks"):
         raise TypeError(f"{name} must be a Dask array, got a {type(x).__name__}")
     array = da.asarray(x) if not isinstance(x, da.Array) else x
     if not math.isnan(array.size):

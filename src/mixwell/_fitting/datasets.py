@@ -38,6 +38,8 @@ class DataSets:
     """An iterable of `DataSet`. `options` are shared by the sets, or hold one entry for each."""
 
     def __init__(self, datasets: Any, family: str | None, options: Mapping[str, Any]) -> None:
+        if hasattr(type(datasets), "ngroups"):  # a pandas groupby
+            datasets = dict(iter(datasets))
         inner = datasets.values if isinstance(datasets, Observed) else datasets
         if isinstance(inner, Event) and not isinstance(inner, Interval):
             raise TypeError(f"datasets must be {_ACCEPTED}, got {inner!r:.80}")
@@ -95,11 +97,15 @@ class DataSets:
 def _sets_of(holder: Any, family: str | None) -> Iterable[Any]:
     if isinstance(holder, Mapping):
         return holder.values()
-    if is_dask(holder) and hasattr(holder, "to_dask_array"):
-        raise TypeError(f"datasets must be {_ACCEPTED}; call to_dask_array(lengths=True) on it")
+    if is_dask(holder):
+        from .._dask.rows import as_array
+
+        holder = as_array("datasets", holder, measure=True)
+    elif isinstance(holder, np.matrix):  # whose rows would keep two axes
+        holder = np.asarray(holder)
     if is_frame(holder):
         return (read_cells if family == "categorical" else real_array)("datasets", holder)
-    if isinstance(holder, str | bytes) or not (is_dask(holder) or np.iterable(holder)):
+    if isinstance(holder, str | bytes) or not np.iterable(holder):
         raise TypeError(f"datasets must be {_ACCEPTED}, got {holder!r:.80}")
     if isinstance(holder, list | tuple):
         numbers = len(holder) > 0 and all(map(np.isscalar, holder))
@@ -108,7 +114,7 @@ def _sets_of(holder: Any, family: str | None) -> Iterable[Any]:
         numbers = getattr(holder, "ndim", 0) == 1 and kind != "O"
     if numbers:
         raise ValueError(
-            f"datasets must be {_ACCEPTED}, got a single row of {len(holder):,} values; "
+            f"datasets must be {_ACCEPTED}, got a single row of {_size(holder):,} values; "
             "to fit that, use gibbs()"
         )
     return holder
@@ -118,8 +124,7 @@ def _iterate(holder: Any) -> Iterator[Any]:
     """A Dask array is computed one chunk of rows at a time."""
     if not is_dask(holder):
         return iter(holder)
-    array = getattr(holder, "data", holder)  # that of an xarray
-    return (row for i in range(array.numblocks[0]) for row in array.blocks[i].compute())
+    return (row for i in range(holder.numblocks[0]) for row in holder.blocks[i].compute())
 
 
 def _next(name: str, values: Iterator[Any], position: int) -> Any:

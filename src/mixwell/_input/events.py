@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -49,17 +50,18 @@ class Interval(Event):
     ) -> None:
         check_choice("closed", closed, ("both", "left", "right", "neither"))
         self._store(low=real_or_dask("low", low), high=real_or_dask("high", high), closed=closed)
-        if not (is_dask(low) or is_dask(high)):  # those are checked a chunk at a time
-            self._check(self.low, self.high)
-
-    @staticmethod
-    def _check(low: NDArray[Any], high: NDArray[Any]) -> None:
+        low, high = self.low, self.high
+        if math.isnan(low.size * high.size):  # a Dask array's unknown shape
+            return
         try:
-            lows, highs = np.broadcast_arrays(low, high)
+            shape = np.broadcast_shapes(low.shape, high.shape)
         except ValueError:
             raise ValueError(
                 f"low and high must broadcast together, got shapes {low.shape} and {high.shape}"
             ) from None
+        if is_dask(low) or is_dask(high):  # the values are checked a chunk at a time
+            return
+        lows, highs = np.broadcast_to(low, shape), np.broadcast_to(high, shape)
         index = first_failure(lambda a, b: ~(a > b), lows, highs)
         if index is not None:
             raise ValueError(
