@@ -48,9 +48,9 @@ class Accuracy(NamedTuple):
         longer = min(100, math.ceil(2 * (self.worst / MAX_ERROR) ** 2))
         apart = f" The chains sit at k = {self.usual}." if len(set(self.usual)) > 1 else ""
         return (
-            "The posterior over k has not converged: a probability has a standard error of "
-            f"{self.worst:.3f} (wanted: at most {MAX_ERROR}).{apart} Try thin={longer * thin}, or "
-            "compare fits of gibbs for each k."
+            "The posterior over k has not converged: a probability, or a sum of them, has a "
+            f"standard error of {self.worst:.3f} (wanted: at most {MAX_ERROR}).{apart} "
+            f"Try thin={longer * thin}, or compare fits of gibbs for each k."
         )
 
 
