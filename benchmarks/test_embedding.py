@@ -116,7 +116,11 @@ def test_one_row_from_numba(cell, k):
     mean, out, labels = mixture.components.mean, np.empty_like(joint), np.empty(CALLS, np.int64)
     prepared = mwn.normal_mixture(mixture.weights, mean, np.ones(k))
     for job, ours, theirs in [
-        ("posterior", partial(posterior_by_row, joint, out), partial(posterior_by_hand, joint, out)),
+        (
+            "posterior",
+            partial(posterior_by_row, joint, out),
+            partial(posterior_by_hand, joint, out),
+        ),
         ("label", partial(label_by_row, joint, labels), partial(label_by_hand, joint, labels)),
         (
             "normal_label",

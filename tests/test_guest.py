@@ -27,7 +27,7 @@ def threaded_job(seed):
 
 def python(source):
     done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert (done.returncode, done.stdout + done.stderr) == (0, ""), done.stderr
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")  # other tests' libraries leave threads behind
@@ -108,7 +108,7 @@ def test_import_is_light_and_use_changes_no_global_state():
         heavy = "arviz dask matplotlib numba pandas scipy sklearn tqdm mixwell._fitting".split()
         assert not sys.modules.keys() & heavy
         assert all(getattr(mw, name) for name in dir(mw)) and set(mw.__all__) < set(dir(mw))
-        assert not sys.modules.keys() & heavy[:-1]
+        assert not (loaded := sys.modules.keys() & heavy[:-1]), loaded
         mw.gibbs([0.1, 0.2, 0.5, 7.0, 7.1, 7.4], 1, rng=0, progress=False).posterior()
         assert state() == before
     """)

@@ -13,12 +13,12 @@ import numpy as np
 from numba import types
 
 from ._arrays import (
-    check,
     BAD_LOGPDF,
     BAD_MIXTURE,
     BAD_OUT,
     BAD_RNG,
     BAD_WEIGHTS,
+    check,
     count,
     doubles,
     inlined,
@@ -88,7 +88,11 @@ def logsumexp(a: Any, out: Any = None) -> Any:
         check(status)
         return total
     totals = result(out, a.shape[:-1], np.float64)
-    check(_logsumexp((doubles(a), totals.size, a.shape[-1], totals), misfit(out, a.shape[:-1], BAD_OUT)))
+    check(
+        _logsumexp(
+            (doubles(a), totals.size, a.shape[-1], totals), misfit(out, a.shape[:-1], BAD_OUT)
+        )
+    )
     if out is None:
         return totals
 
@@ -98,17 +102,22 @@ def posterior(
     log_density: Any, log_weights: Any = None, out: Any = None, logpdf: Any = None
 ) -> Any:
     """The probability of each component. `out` may be the input; `logpdf` receives log f(x)."""
-    rows, weights, densities = doubles(log_density), doubles(log_weights), lent(logpdf)
-    shares = result(out, rows.shape, np.float64)
+    if out is None:
+        shares = np.empty(log_density.shape)
+        _fill_posterior(doubles(log_density), doubles(log_weights), shares, logpdf)
+        return shares
+    _fill_posterior(doubles(log_density), doubles(log_weights), lent(out), lent(logpdf))
+
+
+@inlined
+def _fill_posterior(rows: Any, log_weights: Any, out: Any, logpdf: Any) -> None:
     n, k = count(rows.shape[:-1]), rows.shape[-1]
     fault = min(
-        misfit(weights, k, BAD_WEIGHTS),
-        misfit(shares, rows.shape, BAD_OUT),
-        misfit(densities, n, BAD_LOGPDF),
+        misfit(log_weights, k, BAD_WEIGHTS),
+        misfit(out, rows.shape, BAD_OUT),
+        misfit(logpdf, n, BAD_LOGPDF),
     )
-    check(_posterior((rows, n, k, weights, shares, densities), fault))
-    if out is None:
-        return shares
+    check(_posterior((rows, n, k, log_weights, out, logpdf), fault))
 
 
 @inlined
@@ -153,15 +162,19 @@ def _inspect(mixture: Any) -> tuple[int, int]:
 @inlined
 def normal_posterior(mixture: Any, x: Any, out: Any = None, logpdf: Any = None) -> Any:
     """As `posterior`, for a value or an array of values."""
-    prepared, values, densities = lent(mixture), doubles(x), lent(logpdf)
-    place = lent(out)
-    k, fault = _inspect(prepared)
-    n, shape = count(shape_of(values)), (*shape_of(values), k)
-    shares = result(place, shape, np.float64)
-    fault = fault or min(misfit(shares, shape, BAD_OUT), misfit(densities, n, BAD_LOGPDF))
-    check(_normal_posterior((prepared, values, n, shares, densities), fault))
     if out is None:
+        shares = np.empty((*shape_of(x), _inspect(mixture)[0]))
+        _fill_normal_posterior(mixture, doubles(x), shares, logpdf)
         return shares
+    _fill_normal_posterior(lent(mixture), doubles(x), lent(out), lent(logpdf))
+
+
+@inlined
+def _fill_normal_posterior(mixture: Any, x: Any, out: Any, logpdf: Any) -> None:
+    k, fault = _inspect(mixture)
+    n = count(shape_of(x))
+    fault = fault or min(misfit(out, (*shape_of(x), k), BAD_OUT), misfit(logpdf, n, BAD_LOGPDF))
+    check(_normal_posterior((mixture, x, n, out, logpdf), fault))
 
 
 @inlined
@@ -212,6 +225,8 @@ def get_normal(sampler: Any) -> tuple[Any, Any, Any]:
 def set_normal(sampler: Any, weights: Any, mean: Any, variance: Any) -> None:
     """Move the sampler to these parameters. What is fixed stays as it is."""
     w, m, v = doubles(weights), doubles(mean), doubles(variance)
-    if w.size != _components((sampler,), 0) or not m.size == v.size == w.size * _columns((sampler,), 0):
+    if w.size != _components((sampler,), 0) or not m.size == v.size == w.size * _columns(
+        (sampler,), 0
+    ):
         raise ValueError("weights must have k elements, and mean and variance k for each column")
     check(_set_normal((sampler, w, m, v), 0))

@@ -81,7 +81,9 @@ def lent(context: Any, array: Any) -> Any:
         view.meminfo = view.meminfo.type(None)
         return view._getvalue()
 
-    return (array(array), generate) if array is types.none or isinstance(array, types.Array) else None
+    return (
+        (array(array), generate) if array is types.none or isinstance(array, types.Array) else None
+    )
 
 
 def doubles(values: Any) -> Any:
