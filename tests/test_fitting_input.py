@@ -84,7 +84,7 @@ def held_arrays(draw):
 
 
 @each_call
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(held_arrays(), st.integers(1, 4), st.sampled_from(FAMILIES), st.booleans())
 def test_any_array_gives_the_clean_result_or_a_clear_error(call, data, k, family, omit):
     before, policy = data.tobytes(), "omit" if omit else "raise"

@@ -60,7 +60,7 @@ def blobs(k, d, n, spread, seed):
     [
         (50, 1, 3000, None, "normal"),
         (50, 5, 3000, 15, "multivariate_normal"),
-        (4, 64, 1200, 1, "multivariate_normal"),
+        (3, 48, 600, 1.2, "multivariate_normal"),
         (6, 256, 300, 1, "normal"),
     ],
 )

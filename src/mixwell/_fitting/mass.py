@@ -32,6 +32,21 @@ def log_volume(schema: Schema, counts: Floats, parameters: Floats, shared: bool)
     return float((spreads - (size - 1) / 2 * np.log1p(counts)).sum())
 
 
+def optimism(schema: Schema, weights: Floats, log_joint: Floats) -> float:
+    """What normal components gain by fitting the chance features of a weighted sample.
+
+    That is half a unit for each parameter and each extra row that a sampled one stands for, and
+    far more for a component of few sampled rows (Hurvich and Tsai, 1989).
+    """
+    d, full = schema.columns, schema.kernel == "multivariate_normal"
+    size, least = (d * (d + 3) / 2, d + 2) if full else (2 * d, 3)
+    posterior = np.exp(log_joint - np.logaddexp.reduce(log_joint, 1, keepdims=True))
+    counts = np.maximum(weights @ posterior, 1e-100)
+    heaviness = np.maximum(weights**2 @ posterior**2 / counts, 1)
+    rows = counts / heaviness
+    return float(size / 2 * (heaviness - 1) @ np.maximum(rows / np.maximum(rows - least, 0.25), 1))
+
+
 def log_evidence(points: Floats, weights: Floats, log_joint: Floats, floors: Floats) -> float:
     """The marginal likelihood of a soft partition of standardised points into normal clusters.
 

@@ -19,7 +19,7 @@ from .._core.outputs import LOG_DENSITY, SOFT
 from .._core.scoring import score
 from .._errors import UndefinedPosteriorError
 from .._schema import Schema
-from .mass import log_evidence, log_volume
+from .mass import log_evidence, log_volume, optimism
 from .partitions import Cloud
 from .specification import PackedPrior
 from .target import Point, Target, plain_point
@@ -96,6 +96,7 @@ class _Search:
         self.schema = schema = specification.schema
         self.sample, self.dataset, self.rng = target.sample, target.sketch, rng
         self.exact = target.dataset
+        self.noisy = not target.precise and "normal" in schema.kernel
         self.cloud = Cloud(schema, target.sample)
         self.modes: list[Mode] = []
         self.last_resort: list[Mode] = []  # if every start ends in a mirage
@@ -179,7 +180,10 @@ class _Search:
                 self._record(height)
 
     def _record(self, height: float) -> None:
-        places = self._places(self.climber.model.parameters)
+        point, excess = Point.of(self.climber), 0.0
+        if self.noisy and self.dataset is not self.exact and not self.specification.shared_variance:
+            excess = optimism(self.schema, self.cloud.weights, self._log_joint(point))
+        height, places = height - excess, self._places(point.parameters)
         others = []
         for mode in self.modes:
             # Symmetric data has distinct modes of one height.
@@ -187,11 +191,10 @@ class _Search:
                 others.append(mode)
             elif mode.height > height - _TOLERANCE:
                 return
-        point = Point.of(self.climber)
         if self.dataset is not self.exact and self._is_mirage(point):
             self.last_resort = [Mode(Point.of(self.climber), -math.inf, -math.inf, places)]
             return
-        others.append(Mode(point, height, self._log_mass(point, height), places))
+        others.append(Mode(point, height, self._log_mass(point, height + excess) - excess, places))
         self.modes = sorted(others, key=lambda mode: -mode.log_mass)
 
     def _is_mirage(self, point: Point) -> bool:
