@@ -28,8 +28,8 @@ if _typing.TYPE_CHECKING:
     from ._mixture import Mixture
     from ._priors import BetaPrior, DirichletPrior, GammaPrior, MultivariateNormalPrior, NormalPrior
     from ._results.fit import Fit
-from ._unknown_k.infer import infer_k
-from ._unknown_k.posterior import KPosterior
+    from ._unknown_k.infer import infer_k
+    from ._unknown_k.posterior import KPosterior
 
 _LAZY = {
     "._components": "Bernoulli Binomial Categorical Exponential MultivariateNormal Normal Poisson",
@@ -41,6 +41,8 @@ _LAZY = {
     "._mixture": "Mixture",
     "._priors": "BetaPrior DirichletPrior GammaPrior MultivariateNormalPrior NormalPrior",
     "._results.fit": "Fit",
+    "._unknown_k.infer": "infer_k",
+    "._unknown_k.posterior": "KPosterior",
 }
 _HOMES = {name: module for module, names in _LAZY.items() for name in names.split()}
 _SUBMODULES = ("cython_api", "numba", "reference", "sklearn")

@@ -70,8 +70,7 @@ def _misfit(array: Any, shape: Any, fault: Any) -> Any:
     return lambda array, shape, fault: fault * (array.shape != shape)
 
 
-@intrinsic
-def lent(context: Any, array: Any) -> Any:
+def _lend(context: Any, array: Any) -> Any:
     """A view whose references are not counted, of an array that outlives it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -84,6 +83,9 @@ def lent(context: Any, array: Any) -> Any:
     return (
         (array(array), generate) if array is types.none or isinstance(array, types.Array) else None
     )
+
+
+lent: Any = intrinsic(_lend)
 
 
 def doubles(values: Any) -> Any:
