@@ -77,6 +77,18 @@ def test_pairs_agree_with_direct_optimisation(options):
         assert (np.abs(np.median(draws, 0) - value) <= 0.35 * draws.std(0) + 1e-12).all()
 
 
+def test_a_sampler_of_a_huge_histogram():
+    edges = np.arange(-9, 15, 1.5)
+    counts = (1e12 * np.diff(0.7 * special.ndtr(edges) + 0.3 * special.ndtr(edges - 5))).round()
+    sampler = mw.Sampler(mw.Interval(edges[:-1], edges[1:]), 2, counts=counts, rng=0)
+    twin = pickle.loads(pickle.dumps(sampler))
+    sampler.sweep(20)
+    for _ in range(20):
+        twin.sweep()
+    assert sampler.state == twin.state
+    np.testing.assert_allclose(sampler.mixture.components.variance, 1, atol=1e-4)
+
+
 def fitted(family):
     rng = np.random.default_rng(0)
     z, trials = np.arange(200) % 2, rng.integers(10, 20, 200)

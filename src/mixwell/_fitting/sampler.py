@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from .._arguments import check_integer, seed_key, thread_count
 from .._core.chain import Chain
+from .._core.coordinates import Coordinates
 from .._core.dataset import Dataset
 from .._core.guard import Guard
+from .._core.transition import Transition
 from .._errors import OutsideDomain
 from .._mixture import Mixture
 from .._observations import Observations
@@ -26,6 +28,7 @@ from .specification import ModelOptions, Specification
 from .starts import find_modes
 from .state import FORMAT, Saved, check_format, read_state, write_state
 from .target import Point, Target, compile_rows, model_at, read_start
+from .walker import prefers_slices
 
 if TYPE_CHECKING:
     from .._arguments import Seed
@@ -185,10 +188,20 @@ class Sampler:
 
     def _sweep(self, times: int, labels_out: Any) -> None:
         arrangement, dataset, _ = self._arranged()
-        records = self._guard.chain.sweep(dataset, times, labels_out is not None)
+        if not self._slice(dataset, times):
+            records = self._guard.chain.sweep(dataset, times, labels_out is not None)
         self._age = min(self._age + times, _PREPARE_AFTER)
         if labels_out is not None:  # a side stream deals the labels of collapsed rows
             labels_out[...] = arrangement.labels(records, self._guard.chain.generator)
+
+    def _slice(self, dataset: Dataset, times: int) -> bool:
+        """Update a large histogram's parameters with the labels summed out, as `gibbs` does."""
+        if self._counts is None or self._observations.upper is None:
+            return False
+        space = Coordinates(self._guard.chain)
+        if slicing := prefers_slices(dataset, self._guard.chain.model, space.size):
+            Transition(space, dataset, True).run(1, times)
+        return slicing
 
     @property
     def mixture(self) -> Mixture:

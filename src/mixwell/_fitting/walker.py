@@ -6,6 +6,8 @@ import numpy as np
 
 from .._arguments import Floats
 from .._core.coordinates import Coordinates
+from .._core.dataset import Dataset
+from .._core.model import Model
 from .._core.outputs import HARD, LIKELIHOOD, SOFT
 from .._core.transition import Transition
 from .._progress import Progress
@@ -19,6 +21,20 @@ _REPORT_COST = 2e8  # estimated nanoseconds between reports of progress
 _SWEEP_PERIODS = 8, 64  # the least and most iterations between sweeps, where those are dear
 
 
+def _update_cost(model: Model, size: int) -> float:
+    return 40.0 * (model.log_weights.size + size)
+
+
+def _slice_cost(dataset: Dataset, model: Model, size: int) -> float:
+    return _SLICE_EVALUATIONS * size * (dataset.cost(model, LIKELIHOOD) + _update_cost(model, size))
+
+
+def prefers_slices(dataset: Dataset, model: Model, size: int) -> bool:
+    """A sweep draws a value for each observation in an interval, however many are counted."""
+    sweep_cost = dataset.cost(model, HARD) + _update_cost(model, size)
+    return 0 < _slice_cost(dataset, model, size) < sweep_cost
+
+
 class Walker:
     """Costs are estimated nanoseconds. All tuning happens in `adapt`, before any draw is kept."""
 
@@ -28,13 +44,11 @@ class Walker:
         self._dataset, self._sketch = target.dataset, target.sketch
         self._precise = target.precise
         model, size = self.chain.model, self.space.size
-        self._update_cost = 40.0 * (model.log_weights.size + size)
+        self._update_cost = _update_cost(model, size)
         self._exact_cost = self._dataset.cost(model, LIKELIHOOD)
         self.sweep_cost = self._dataset.cost(model, HARD) + self._update_cost
-        # A sweep draws a value for each observation in an interval, however many are counted.
-        slice_cost = _SLICE_EVALUATIONS * size * (self._exact_cost + self._update_cost)
-        slicing = target.counted and 0 < slice_cost < self.sweep_cost
-        self.sweep_cost = slice_cost if slicing else self.sweep_cost
+        slicing = target.counted and prefers_slices(self._dataset, model, size)
+        self.sweep_cost = _slice_cost(self._dataset, model, size) if slicing else self.sweep_cost
         self.transition = Transition(self.space, self._dataset, slicing)
         self._steps = 3.0  # in a trajectory
 
