@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import mixwell as mw
 import mixwell.numba as mwn
+from mixwell._arrays import plain_log_weights
 from mixwell.cython_api import generator_state, numpy_generator
 
 PRIOR = mw.NormalPrior(mean_loc=0, mean_sd=10, variance_shape=2, variance_scale=1)
@@ -27,8 +28,7 @@ def awkward_rows(k):
 def test_rows_one_by_one_and_together(k, weighted):
     rows, logpdf = awkward_rows(k), np.empty(1)
     weights = np.arange(k) + (k == 1) if weighted else None  # the first is 0
-    with np.errstate(divide="ignore"):
-        log_weights = np.log(weights / weights.sum()) if weighted else None
+    log_weights = plain_log_weights(weights.astype(float), k) if weighted else None  # as Python's
     shares, densities = mw.posterior(rows, weights=weights, undefined="nan", return_logpdf=True)
     defined, rng = ~np.isnan(shares[:, 0]), mwn.generator(k)
     for row, expected, density in zip(rows, shares, densities, strict=True):
@@ -39,7 +39,7 @@ def test_rows_one_by_one_and_together(k, weighted):
                 mwn.sample_labels(rng, row, log_weights)
             continue
         assert_allclose(mwn.posterior(row, log_weights, None, logpdf), expected, rtol=1e-14)
-        assert_allclose(logpdf, density, rtol=1e-14)
+        assert_allclose(logpdf, density, rtol=1e-14, atol=1e-14)  # a log's error is absolute
         label = mw.sample_labels(row, weights=weights, rng=numpy_generator(rng))
         assert mwn.sample_labels(rng, row, log_weights) == label
     assert_allclose([mwn.logsumexp(row) for row in rows], mw.logsumexp(rows, 1), rtol=1e-14)

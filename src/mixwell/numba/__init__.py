@@ -24,6 +24,7 @@ from ._arrays import (
     inlined,
     lent,
     misfit,
+    pasted,
     result,
     shape_of,
 )
@@ -77,64 +78,78 @@ def generator(key: int, stream: int = 0) -> Any:
     return rng
 
 
-# From log densities
+# From log densities. Each call that may take one row has a part that returns (status, result).
 
 
-@inlined
+@pasted
 def logsumexp(a: Any, out: Any = None) -> Any:
     """log Σ exp(a) along the last axis: a number for one row, else an array."""
-    if a.ndim == 1:
-        status, total = _logsumexp_row((doubles(a), 1, len(a)), 0)
-        check(status)
-        return total
-    totals = result(out, a.shape[:-1], np.float64)
-    check(
-        _logsumexp(
-            (doubles(a), totals.size, a.shape[-1], totals), misfit(out, a.shape[:-1], BAD_OUT)
-        )
-    )
-    if out is None:
-        return totals
+    status, answer = _try_logsumexp(a, out)
+    check(status)
+    return answer
 
 
 @inlined
+def _try_logsumexp(a: Any, out: Any) -> Any:
+    if a.ndim == 1:
+        return _logsumexp_row((doubles(a), 1, len(a)), 0)
+    totals, fault = result(out, a.shape[:-1], np.float64), misfit(out, a.shape[:-1], BAD_OUT)
+    status = _logsumexp((doubles(a), totals.size, a.shape[-1], totals), fault)
+    if out is None:
+        return status, totals
+    return status, None
+
+
+@pasted
 def posterior(
     log_density: Any, log_weights: Any = None, out: Any = None, logpdf: Any = None
 ) -> Any:
     """The probability of each component. `out` may be the input; `logpdf` receives log f(x)."""
-    if out is None:
-        shares = np.empty(log_density.shape)
-        _fill_posterior(doubles(log_density), doubles(log_weights), shares, logpdf)
-        return shares
-    _fill_posterior(doubles(log_density), doubles(log_weights), lent(out), lent(logpdf))
+    status, answer = _try_posterior(log_density, log_weights, out, logpdf)
+    check(status)
+    return answer
 
 
 @inlined
-def _fill_posterior(rows: Any, log_weights: Any, out: Any, logpdf: Any) -> None:
+def _try_posterior(rows: Any, log_weights: Any, out: Any, logpdf: Any) -> Any:
+    if out is None:
+        shares = np.empty(rows.shape)
+        return _fill_posterior(doubles(rows), doubles(log_weights), shares, logpdf), shares
+    return _fill_posterior(doubles(rows), doubles(log_weights), lent(out), lent(logpdf)), None
+
+
+@inlined
+def _fill_posterior(rows: Any, log_weights: Any, out: Any, logpdf: Any) -> int:
     n, k = count(rows.shape[:-1]), rows.shape[-1]
     fault = min(
         misfit(log_weights, k, BAD_WEIGHTS),
         misfit(out, rows.shape, BAD_OUT),
         misfit(logpdf, n, BAD_LOGPDF),
     )
-    check(_posterior((rows, n, k, log_weights, out, logpdf), fault))
+    return _posterior((rows, n, k, log_weights, out, logpdf), fault)
+
+
+@pasted
+def sample_labels(rng: Any, log_density: Any, log_weights: Any = None, out: Any = None) -> Any:
+    """A label drawn from each row's posterior: a number for one row, else an int64 array."""
+    status, answer = _try_labels(rng, log_density, log_weights, out)
+    check(status)
+    return answer
 
 
 @inlined
-def sample_labels(rng: Any, log_density: Any, log_weights: Any = None, out: Any = None) -> Any:
-    """A label drawn from each row's posterior: a number for one row, else an int64 array."""
+def _try_labels(rng: Any, log_density: Any, log_weights: Any, out: Any) -> Any:
     words, rows, weights = lent(rng), doubles(log_density), doubles(log_weights)
     k = rows.shape[-1]
     fault = min(misfit(words, 4, BAD_RNG), misfit(weights, k, BAD_WEIGHTS))
     if log_density.ndim == 1:
-        status, label = _label((words, rows, 1, k, weights), fault)
-        check(status)
-        return label
+        return _label((words, rows, 1, k, weights), fault)
     labels = result(out, rows.shape[:-1], np.int64)
     fault = min(fault, misfit(labels, rows.shape[:-1], BAD_OUT))
-    check(_labels((words, rows, labels.size, k, weights, labels), fault))
+    status = _labels((words, rows, labels.size, k, weights, labels), fault)
     if out is None:
-        return labels
+        return status, labels
+    return status, None
 
 
 # From values
@@ -159,22 +174,28 @@ def _inspect(mixture: Any) -> tuple[int, int]:
     return k, 0 if fits else BAD_MIXTURE
 
 
-@inlined
+@pasted
 def normal_posterior(mixture: Any, x: Any, out: Any = None, logpdf: Any = None) -> Any:
     """As `posterior`, for a value or an array of values."""
-    if out is None:
-        shares = np.empty((*shape_of(x), _inspect(mixture)[0]))
-        _fill_normal_posterior(mixture, doubles(x), shares, logpdf)
-        return shares
-    _fill_normal_posterior(lent(mixture), doubles(x), lent(out), lent(logpdf))
+    status, answer = _try_normal_posterior(mixture, x, out, logpdf)
+    check(status)
+    return answer
 
 
 @inlined
-def _fill_normal_posterior(mixture: Any, x: Any, out: Any, logpdf: Any) -> None:
+def _try_normal_posterior(mixture: Any, x: Any, out: Any, logpdf: Any) -> Any:
+    if out is None:
+        shares = np.empty((*shape_of(x), _inspect(mixture)[0]))
+        return _fill_normal_posterior(mixture, doubles(x), shares, logpdf), shares
+    return _fill_normal_posterior(lent(mixture), doubles(x), lent(out), lent(logpdf)), None
+
+
+@inlined
+def _fill_normal_posterior(mixture: Any, x: Any, out: Any, logpdf: Any) -> int:
     k, fault = _inspect(mixture)
     n = count(shape_of(x))
     fault = fault or min(misfit(out, (*shape_of(x), k), BAD_OUT), misfit(logpdf, n, BAD_LOGPDF))
-    check(_normal_posterior((mixture, x, n, out, logpdf), fault))
+    return _normal_posterior((mixture, x, n, out, logpdf), fault)
 
 
 @inlined

@@ -16,6 +16,7 @@ from numba.extending import intrinsic, overload
 from .._errors import UndefinedPosteriorError
 
 inlined = njit(forceinline=True)
+pasted = njit(inline="always")  # into the caller's source, so that a raise is the caller's own
 # Not strict, since a lambda cannot repeat its overload's annotations.
 _INLINE: dict[str, Any] = {"jit_options": {"forceinline": True}, "strict": False}
 
@@ -23,10 +24,11 @@ _OUTSIDE_DOMAIN, _UNDEFINED, _NO_MEMORY, _BUSY = 2, 3, 4, 5  # as in mixwell.h
 BAD_RNG, BAD_WEIGHTS, BAD_OUT, BAD_LOGPDF, BAD_MIXTURE = range(-5, 0)
 
 
-@inlined
+@pasted
 def check(status: int) -> None:
     if status != 0:
         _raise_for(status)
+        raise AssertionError  # never reached, but tells Numba that this branch ends
 
 
 @njit
