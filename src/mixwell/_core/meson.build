@@ -45,6 +45,10 @@ if cc.get_id() == 'gcc'
     '--param=inline-unit-growth=400',
     '--param=large-function-growth=1000',
   )
+elif cc.get_id().startswith('clang')
+  # Left as calls, loops keep their flags as masked loads from NULL, which cost 20 times as much.
+  inlining = ['-mllvm', '-inlinehint-threshold=10000']
+  vector_flags += cc.has_multi_arguments(inlining) ? inlining : []
 endif
 
 foreach name : modules
