@@ -31,7 +31,7 @@ def python(source):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")  # other tests' libraries leave threads behind
-@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods()[:2])
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_children_of_a_process_that_has_used_threads(method):
     expected = threaded_job(0)
     sampler = mw.Sampler(X, 2, init=TRUTH, rng=0, workers=2)
