@@ -11,7 +11,7 @@ from mixwell._core.families.poisson cimport describe_poisson
 from mixwell._core.tiles.blocks cimport gather_blocks
 from mixwell._core.tiles.gathering cimport gather
 from mixwell._core.tiles.row cimport score_row
-from mixwell._core.tiles.scoring cimport average, score, score_array
+from mixwell._core.tiles.scoring cimport average, score, score_array, score_tail
 from mixwell._core.types cimport Family, Kernels
 
 cdef enum:
@@ -35,6 +35,6 @@ cdef const Family* find_family(const char* name) noexcept nogil:
 
 
 cdef Kernels table = Kernels(
-    find_family, score_array, score, average, gather, gather_blocks, score_row
+    find_family, score_array, score, score_tail, average, gather, gather_blocks, score_row
 )
 capsule = PyCapsule_New(&table, b"mixwell.kernels", NULL)

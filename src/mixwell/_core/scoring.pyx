@@ -10,6 +10,7 @@ from mixwell._core.threads cimport Work, new_team, raise_for, release, run
 from mixwell._core.tiles.layout cimport LONG_TILE, average_scratch, mixture_tile_size, tile_size
 from mixwell._core.types cimport (
     ABSENT, EXPECTATION, LANES, LOG_DENSITY, LOGPDF, MODE, POSTERIOR, Mixture, Output, Results,
+    Task,
 )
 from mixwell._core.views cimport (
     require_result, view_each, view_like, view_lines, view_observations, view_rows,
@@ -37,8 +38,9 @@ cdef Work array_work(ArrayJob* job, Py_ssize_t rows) noexcept nogil:
 
 cdef Work score_work(const ScoreJob* job, Py_ssize_t rows) noexcept nogil:
     cdef double cost = row_cost(job.mixture, &job.rows)
+    cdef Task task = kernels.score_tail if job.results.output > EXPECTATION else kernels.score
     return Work(
-        kernels.score, job, rows, LONG_TILE if cost < 1e4 else LANES, cost,
+        task, job, rows, LONG_TILE if cost < 1e4 else LANES, cost,
         mixture_tile_size(job.mixture), NULL, NULL,
     )
 
@@ -152,8 +154,8 @@ def score_array(
 ):
     cdef ArrayJob job
     cdef Py_ssize_t rows = view_array(&job, log_density, axis, weights)
-    if output == EXPECTATION:
-        raise ValueError("expectations need a model")
+    if output >= EXPECTATION:
+        raise ValueError("expectations and tails need a model")
     if log_weights is not None:
         job.log_weights = numbers_of(log_weights, job.k)
     view_results(&job.results, output, out, logpdf, rows, axis, job.k)
@@ -178,6 +180,8 @@ def score(
     cdef Py_ssize_t rows = view_observations(&job.rows, m, values, upper, size, None, omit)
     cdef int axis = 0 if out is None else cnp.PyArray_NDIM(out) - 1
     view_results(&job.results, output, out, logpdf, rows, axis, m.k)
+    if output > EXPECTATION and not m.family.add_tail:
+        raise ValueError("this family has no tails")
     if output == EXPECTATION and constants is None:
         raise ValueError("an expectation needs constants")
     view_lines(&job.results.constants, constants, rows, m.k)

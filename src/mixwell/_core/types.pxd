@@ -22,6 +22,8 @@ cdef enum Output:  # as in outputs.py
     MODE
     DRAW
     EXPECTATION
+    LOWER_TAIL
+    UPPER_TAIL
 
 cdef enum Element:
     ABSENT
@@ -169,11 +171,20 @@ cdef struct Family:
 
     # For one column. Overwrite `joint` with log P_j(values <= X <= upper), where those differ.
     void (*log_probability)(const Mixture* m, Tile* tile) noexcept nogil
+    # For a continuous family: first += weight * P_j(X <= values), or with `upper` P_j(X > values).
+    void (*add_tail)(
+        const Mixture* m, Tile* tile, Py_ssize_t j, double weight, bint upper
+    ) noexcept nogil
     # For a continuous family and an interval beside the mode: log(P_j / f_j at the nearer end).
     double (*log_reach)(const Mixture* m, Py_ssize_t j, double low, double high) noexcept nogil
     # A draw from component j within [low, high], or with no generator the mean and variance.
     Moments (*truncated)(
         const Mixture* m, Py_ssize_t j, double low, double high, double size, Generator* rng
+    ) noexcept nogil
+    # For counts: the sum of many such draws.
+    double (*truncated_total)(
+        const Mixture* m, Py_ssize_t j, double low, double high, double size, double count,
+        Generator* rng,
     ) noexcept nogil
     # Add rows of one size, known by their moments, to a cell's statistics.
     void (*absorb)(double* cell, Moments rows, double size) noexcept nogil
@@ -271,6 +282,7 @@ cdef struct Kernels:
     const Family* (*find_family)(const char* name) noexcept nogil
     Task score_array
     Task score
+    Task score_tail
     Task average
     Task gather
     Task gather_blocks

@@ -116,10 +116,14 @@ class Run:
 def fit_problem(
     problem: Problem, run: Run, start: Point | None, key: int, threads: int, progress: Progress
 ) -> Fit:
-    rows = private_rows(problem.observations, problem.counts, problem.labels)
+    rows = problem.observations, problem.counts, problem.labels
     arrangement = arrange(problem.schema, *_without_blanks(*rows), thorough=True)
     target = Target.of(problem, arrangement, problem.counts is not None, key)
-    return sample(target, run, start, key, threads, progress, rows)
+    fit = sample(target, run, start, key, threads, progress, rows)
+    del arrangement, target  # so that two copies of the data never coexist
+    observations, counts, labels = private_rows(*rows)
+    fit._store(_observations=observations, _counts=counts, _labels=labels)
+    return fit
 
 
 def _without_blanks(rows: Observations, counts: Any, labels: Any) -> tuple[Observations, Any, Any]:

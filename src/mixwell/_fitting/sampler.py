@@ -67,8 +67,8 @@ class Sampler:
         options = problem.options() | {"prior": problem.prior}
         rows = private_rows(problem.observations, problem.counts, problem.labels)
         self._set_up(problem.schema, problem.k, options, rows, problem.prior_uses_data, workers)
+        self._age = _PREPARE_AFTER  # data given here are meant for many sweeps
         if start is None:
-            self._age = _PREPARE_AFTER
             target = Target.of(self._specification, self._arranged()[0], rows[1] is not None, key)
             start = find_modes(target, key)[0].point
         self._prior = self._specification.packed

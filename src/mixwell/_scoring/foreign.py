@@ -53,6 +53,8 @@ def _log_density(members: tuple[Distribution, ...], rows: Observations) -> Float
     if rows.upper is None and (row := first_true(~np.isfinite(low) & ~(missing & rows.omit))) >= 0:
         raise OutsideDomain(row, 0)
     exact, wide = low == high, low < high
+    if exact.all():
+        return np.array([member.log_density(low) for member in members], np.float64).T
     result = np.full((len(low), len(members)), -np.inf)
     result[missing] = 0
     for j, member in enumerate(members):

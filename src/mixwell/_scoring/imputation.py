@@ -57,13 +57,14 @@ def _fill(mixture: Mixture, rows: Observations) -> NDArray[Any]:
     def work(batch: Observations, done: int, out: NDArray[Any]) -> int:
         posterior = evaluate(mixture, batch, POSTERIOR)
         gaps = np.isnan(out)
-        gapped = gaps.any(-1)
+        gapped = gaps @ np.ones(gaps.shape[-1], np.float32) > 0  # `any` is slow on a short axis
         row = first_true(gapped & np.isnan(posterior[..., 0]))
-        if row < 0 and gapped.any():
-            some = batch[gapped]
-            size = None if some.size is None else some.size[:, None]
-            guess = mixture._record._fill(some.values.astype(np.float64), posterior[gapped], size)
-            out[gaps] = guess[gaps[gapped]]
+        if row < 0 and len(chosen := np.flatnonzero(gapped)):
+            values, posterior = (a.reshape(gapped.size, -1) for a in (out, posterior))
+            size = None if batch.size is None else batch.size.reshape(-1, 1)[chosen]
+            some = values.take(chosen, 0).astype(np.float64, copy=False)
+            guess = mixture._record._fill(some, posterior.take(chosen, 0), size)
+            out.put(np.flatnonzero(gaps), guess.take(np.flatnonzero(np.isnan(some))))
         return row
 
     filled, schema = rows.values.astype(rows.dtype), mixture._schema

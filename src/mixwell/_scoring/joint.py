@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import Floats
-from .._arrays import log_posterior, posterior, sample_labels
-from .._core.outputs import DRAW, EXPECTATION, LOG_DENSITY, LOG_POSTERIOR, MODE, POSTERIOR
+from .._core.outputs import EXPECTATION, LOG_DENSITY, LOG_POSTERIOR, POSTERIOR
+from .._core.scoring import score_array
 from .._errors import OutsideDomain
 from .._input.blocks import BLOCK, blocks
 from .._logsumexp import logsumexp
@@ -111,26 +111,15 @@ def score_log_density(
     key: int,
 ) -> int:
     """As `_core.scoring.score`, from the (..., k) log densities of the rows."""
-    joint = np.where(log_weights > -np.inf, log_density, -np.inf)
-    # The densities' common part cancels first, or it would round the weights away.
-    top = joint.max(-1, keepdims=True)
-    top[~np.isfinite(top)] = 0
-    joint = joint - top + log_weights
-    weights = posterior(joint, undefined="nan")
-    undefined = np.isnan(weights[..., 0])
-    with np.errstate(over="ignore"):  # into float32
-        if logpdf is not None:
-            logpdf[...] = logsumexp(joint, axis=-1) + top[..., 0]
-        if output == POSTERIOR:
-            out[...] = weights
-        elif output == LOG_POSTERIOR:
-            out[...] = log_posterior(joint, undefined="nan")
-        elif output == LOG_DENSITY:
+    axis = log_density.ndim - 1
+    if output == LOG_DENSITY:
+        with np.errstate(over="ignore"):  # into float32
             out[...] = log_density
-        elif output == EXPECTATION:
-            out[...] = weighted_sum(weights, constants)
-        elif output in (MODE, DRAW):
-            joint[undefined] = 0
-            labels = joint.argmax(-1) if output == MODE else sample_labels(joint, rng=key)
-            out[...] = np.where(undefined, -1, labels)
-    return first_true(undefined)
+        return -1
+    if output != EXPECTATION:
+        return score_array(log_density, axis, log_weights, None, output, out, logpdf, key, 1)
+    weights = np.empty(log_density.shape)
+    first = score_array(log_density, axis, log_weights, None, POSTERIOR, weights, logpdf, key, 1)
+    with np.errstate(over="ignore"):
+        out[...] = weighted_sum(weights, constants)
+    return first

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import Floats, Integers, locate
-from .._core.outputs import LOGPDF
+from .._core.outputs import LOGPDF, LOWER_TAIL, UPPER_TAIL
 from .._errors import OutsideDomain
 from .._input import Interval, Observed
 from .._input.arrays import is_real
@@ -83,6 +83,7 @@ class _OfNumbers:
         if schema.levels is not None and not all(map(is_real, schema.levels[0])):
             raise ValueError("a cumulative probability or quantile needs levels that are numbers")
         self.mixture, self.k, self.upper = mixture, mixture.k, upper
+        self.direct = schema.kernel in ("normal", "exponential")  # the kernels sum its tails
         self._schema = replace(schema, family="normal", levels=None) if schema.levels else schema
 
     def _score_union(self, rows: Pieces, output: int, *targets: Any) -> NoReturn:
@@ -98,6 +99,10 @@ class _OfNumbers:
 
 class _Tail(_OfNumbers):
     def _score(self, rows: Observations, output: int, *targets: Any) -> int:
+        if self.direct:
+            output = UPPER_TAIL if self.upper else LOWER_TAIL
+            return self.mixture._score(rows, output, targets[1], None, None, 0, targets[-1])
+
         def work(batch: Observations, done: int, out: NDArray[Any]) -> int:
             x = batch.values.astype(np.float64).ravel()
             size = None if batch.size is None else batch.size.ravel()
@@ -164,7 +169,11 @@ class _Quantile(_OfNumbers):
         if self.mixture._schema.discrete:  # a step that reaches p but for rounding reaches it
             target = np.log(p[inner] - sign * slack) + sign * _ROUNDING * target
 
+        direct = self.direct and (least := p[inner]).min() > 1e-280
+
         def reached(x: Floats) -> Any:
+            if direct:
+                return sign * tail(self.mixture, x, upper, "raise", workers) >= sign * least
             return sign * self._log_tail(x, upper, None, workers) >= sign * target
 
         low = self._widen(-1, lambda end: not reached(end).any())

@@ -9,7 +9,7 @@ from mixwell._core.families.linear cimport (
 from mixwell._core.families.proportions cimport (
     describe_proportions, measure_outcomes, proportions_from_coordinates, update_proportions,
 )
-from mixwell._core.maths.counts cimport Law, span_value
+from mixwell._core.maths.counts cimport Law, span_total, span_value
 from mixwell._core.maths.elementary cimport times, vector_log
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.maths.special cimport deviance, log_factorial, stirling_remainder
@@ -133,6 +133,13 @@ cdef inline Moments truncated(
     return Moments(1, span_value(law_of(m, j, size), low, high, rng), 0)
 
 
+cdef inline double truncated_total(
+    const Mixture* m, Py_ssize_t j, double low, double high, double size, double count,
+    Generator* rng,
+) noexcept nogil:
+    return span_total(law_of(m, j, size), low, high, count, rng)
+
+
 cdef inline void accumulate(
     const Mixture* m, Tile* tile, Generator* _rng, double* statistics
 ) noexcept nogil:
@@ -170,5 +177,6 @@ cdef inline void describe_binomial(Family* family) noexcept nogil:
     family.measure, family.prepare = measure, prepare
     family.add_log_density, family.log_ratio = add_log_density, log_ratio
     family.log_probability, family.truncated = log_probability, truncated
+    family.truncated_total = truncated_total
     family.accumulate, family.absorb = accumulate, absorb
     family.update, family.from_coordinates = update, from_coordinates

@@ -3,7 +3,7 @@ from mixwell._core.families.cells cimport parameters_of
 from mixwell._core.families.proportions cimport describe_proportions, measure_outcomes
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.tiles.layout cimport padded_rows
-from mixwell._core.tiles.lines cimport fill, line_dot
+from mixwell._core.tiles.lines cimport add_two_dots, fill
 from mixwell._core.types cimport LANES, Family, Mixture, Tile
 
 cdef enum:
@@ -55,7 +55,9 @@ cdef inline void accumulate(
     const Mixture* m, Tile* tile, Generator* _rng, double* statistics
 ) noexcept nogil:
     cdef const double* x
+    cdef const double* weights
     cdef double* counts
+    cdef double pair[2]
     cdef double code
     cdef Py_ssize_t i, j, c, level, levels = m.n_parameters, step = m.columns * m.n_parameters
     for c in range(m.columns):
@@ -65,14 +67,16 @@ cdef inline void accumulate(
                 for j in range(m.k if x[i] == x[i] else 0):
                     counts[j * step + <Py_ssize_t>x[i]] += tile.joint[j * tile.stride + i]
             continue
-        for level in range(levels):
+        for level in range(0, levels, 2):
             code = level
             for i in range(padded_rows(tile)):
-                tile.first[i] = 1 if x[i] == code else 0
+                tile.first[i], tile.second[i] = x[i] == code, x[i] == code + 1
             for j in range(m.k):
-                counts[j * step + level] += line_dot(
-                    tile.first, tile.joint + j * tile.stride, tile.padded
-                )
+                pair[0] = pair[1] = 0
+                weights = tile.joint + j * tile.stride
+                add_two_dots(pair, tile.first, tile.second, weights, tile.padded)
+                for i in range(min(2, levels - level)):
+                    counts[j * step + level + i] += pair[i]
 
 
 cdef inline void describe_categorical(Family* family) noexcept nogil:

@@ -3,7 +3,9 @@ from libc.math cimport expm1
 
 from mixwell._core.families.linear cimport accumulate_linear, add_linear_terms, split_column
 from mixwell._core.families.rates cimport describe_rates, rate_log_ratio, rate_of
-from mixwell._core.maths.elementary cimport larger, log_one_minus_exp, smaller
+from mixwell._core.maths.elementary cimport (
+    larger, log_one_minus_exp, one_minus_exp, smaller, vector_exp,
+)
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.maths.variates cimport exponential_below
 from mixwell._core.tiles.layout cimport padded_rows
@@ -57,6 +59,16 @@ cdef inline void log_probability(const Mixture* m, Tile* tile) noexcept nogil:
             joint[i] = value if low[i] < high[i] else joint[i]
 
 
+cdef inline void add_tail(
+    const Mixture* m, Tile* tile, Py_ssize_t j, double weight, bint upper
+) noexcept nogil:
+    cdef double t, rate = positive_rate(m, j)
+    cdef Py_ssize_t i
+    for i in range(padded_rows(tile)):
+        t = rate * larger(0, tile.values[i])
+        tile.first[i] += weight * (vector_exp(-t) if upper else one_minus_exp(t))
+
+
 cdef inline double log_reach(
     const Mixture* m, Py_ssize_t j, double low, double high
 ) noexcept nogil:
@@ -92,5 +104,5 @@ cdef inline void describe_exponential(Family* family) noexcept nogil:
     describe_rates(family)
     family.add_log_density, family.log_ratio, family.summit = add_log_density, log_ratio, summit
     family.log_probability, family.log_reach = log_probability, log_reach
-    family.truncated = truncated
+    family.add_tail, family.truncated = add_tail, truncated
     family.accumulate, family.absorb = accumulate, absorb

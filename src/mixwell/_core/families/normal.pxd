@@ -3,16 +3,16 @@
 μ ~ N(loc, sd²), and σ² ~ InvGamma(shape, scale) given σ² >= floor.
 Coordinates: μ and log(σ² - floor).
 """
-from libc.math cimport INFINITY, exp, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
 
 from mixwell._core.families.cells cimport (
     location_is_free, log_excess, log_hyperprior, n_cells, owns_variance, sharers, update_scale,
 )
-from mixwell._core.maths.elementary cimport larger, rounding_error, smaller, times
+from mixwell._core.maths.elementary cimport larger, rounding_error, smaller, times, vector_exp
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.maths.special cimport (
-    HALF_LOG_2PI, NormalInterval, normal_excess_moments, normal_log_probability, scaled_mass,
-    standardise,
+    HALF_LOG_2PI, NormalInterval, mills_ratio, normal_excess_moments, normal_log_probability,
+    scaled_mass, standardise,
 )
 from mixwell._core.maths.variates cimport inverse_gamma_or_mode, normal_excess, normal_or_mode
 from mixwell._core.tiles.layout cimport padded_rows
@@ -138,6 +138,18 @@ cdef inline void log_probability(const Mixture* m, Tile* tile) noexcept nogil:
         for i in range(padded_rows(tile)):
             value = normal_log_probability(near[i], mass[i])
             joint[i] = value if low[i] < high[i] else joint[i]
+
+
+cdef inline void add_tail(
+    const Mixture* m, Tile* tile, Py_ssize_t j, double weight, bint upper
+) noexcept nogil:
+    cdef double z, beyond, mean = (<Normal*>m.parameters)[j].mean
+    cdef double scale = (<NormalConstants*>m.constants)[j].inverse_sd * (1 if upper else -1)
+    cdef Py_ssize_t i
+    for i in range(padded_rows(tile)):
+        z = (tile.values[i] - mean) * scale
+        beyond = vector_exp(-0.5 * z * z - HALF_LOG_2PI) * mills_ratio(fabs(z))
+        tile.first[i] += weight * (beyond if z > 0 else 1 - beyond)
 
 
 cdef inline double log_reach(
@@ -313,7 +325,7 @@ cdef inline void describe_normal(Family* family) noexcept nogil:
     family.measure, family.prepare = measure, prepare
     family.add_log_density, family.log_ratio, family.summit = add_log_density, log_ratio, summit
     family.log_probability, family.log_reach = log_probability, log_reach
-    family.truncated = truncated
+    family.add_tail, family.truncated = add_tail, truncated
     family.accumulate, family.merge, family.absorb = accumulate, merge, absorb
     family.update, family.update_scales = update, update_scales
     family.to_coordinates, family.from_coordinates = to_coordinates, from_coordinates

@@ -8,6 +8,7 @@ from libc.math cimport INFINITY, exp, fabs, floor, log, sqrt
 from mixwell._core.maths.elementary cimport larger, smaller
 from mixwell._core.maths.generator cimport Generator, uniform
 from mixwell._core.maths.special cimport deviance_with_gap, stirling_remainder
+from mixwell._core.maths.variates cimport multinomial
 
 cdef enum:
     LONGEST_WALK = 1024
@@ -164,3 +165,29 @@ cdef inline double span_value(Law law, double low, double high, Generator* rng) 
     if smooth_scale(law, low, high):  # beyond the resolution of float64
         return anchor_of(law, low, high)
     return walk(law, low, high, uniform(rng) * walk(law, low, high, INFINITY).mass).last
+
+
+cdef inline double span_total(
+    Law law, double low, double high, double count, Generator* rng
+) noexcept nogil:
+    """The sum of `count` draws: one multinomial over the interval, where that is quicker."""
+    cdef double masses[LONGEST_WALK]
+    cdef double work[LONGEST_WALK]
+    cdef double total = 0, anchor = anchor_of(law, low, high)
+    cdef double reach = floor(45 * length_scale(law, anchor)) + 20
+    cdef double below = smaller(anchor - low, reach), above = smaller(high - anchor, reach)
+    cdef Py_ssize_t i
+    if not (below >= 0 and above >= 0 and below + above < smaller(4 * count, LONGEST_WALK)):
+        while count > 0:
+            total, count = total + span_value(law, low, high, rng), count - 1
+        return total
+    cdef Py_ssize_t top = <Py_ssize_t>below, size = top + <Py_ssize_t>above + 1
+    masses[top] = 1
+    for i in range(top + 1, size):
+        masses[i] = masses[i - 1] * rise(law, anchor + (i - 1 - top))
+    for i in reversed(range(top)):
+        masses[i] = masses[i + 1] / rise(law, anchor + (i - top))
+    multinomial(rng, count, masses, size, 1, work)
+    for i in range(size):
+        total += masses[i] * (anchor + (i - top))
+    return total

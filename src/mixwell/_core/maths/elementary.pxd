@@ -106,10 +106,15 @@ cdef inline double vector_log_ratio(double x, double y, double log_y) noexcept n
     return vector_log(quotient if in_range else x) - (0 if in_range else log_y)
 
 
-cdef inline double log_one_minus_exp(double t) noexcept nogil:
-    """log(1 - e^-t) for t >= 0."""
+cdef inline double one_minus_exp(double t) noexcept nogil:
+    """1 - e^-t for t >= 0."""
     cdef double p = 1.0 / 720 - t * (1.0 / 5040 - t * (1.0 / 40320 - t * (1.0 / 362880)))
     p = t * (1 - t * (0.5 - t * (1.0 / 6 - t * (1.0 / 24 - t * (1.0 / 120 - t * p)))))
+    return p if t < 0.1 else 1 - vector_exp(-t)
+
+
+cdef inline double log_one_minus_exp(double t) noexcept nogil:
+    cdef double p = one_minus_exp(t)
     return vector_log(p) if t < 0.1 else vector_log1p(-vector_exp(-t))
 
 

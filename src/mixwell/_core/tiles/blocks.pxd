@@ -135,7 +135,7 @@ cdef inline void settle_gaps(Pass* p) noexcept nogil:
         tile.values[i], p.gap_blocks[i] = tile.values[0], p.gap_blocks[0]
     log_joint(m, tile, False, True)
     exponentiate(tile)
-    to_posterior(tile, NULL)
+    to_posterior(tile, NULL, True)
     fill(total, 0, padded_rows(tile))
     for j in range(m.k):
         line, shares = tile.joint + j * tile.stride, p.bounds.spare + j * p.bounds.stride

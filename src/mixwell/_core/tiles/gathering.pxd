@@ -22,7 +22,7 @@ cdef inline void accumulate_censored(
 ) noexcept nogil:
     """Complete each interval by a draw for each observation in it, or by its expected moments."""
     cdef Py_ssize_t i, j
-    cdef double weight, low, high
+    cdef double weight, low, high, total
     cdef double* cell
     cdef Moments value
     for j in range(m.k if m.family.absorb else 0):  # a caller that wants only labels has none
@@ -33,6 +33,9 @@ cdef inline void accumulate_censored(
                 continue
             if low == high:
                 m.family.absorb(cell, Moments(weight, low, 0), tile.size[i])
+            elif rng and m.family.truncated_total:
+                total = m.family.truncated_total(m, j, low, high, tile.size[i], weight, rng)
+                m.family.absorb(cell, Moments(weight, total / weight, 0), tile.size[i])
             elif rng:
                 for _ in range(<int64_t>weight):
                     value = m.family.truncated(m, j, low, high, tile.size[i], rng)
@@ -124,7 +127,7 @@ cdef inline bint gather_rows(
 
         censored = tile.censored
         if job.gather == SOFT:
-            to_posterior(tile, tile.counts)
+            to_posterior(tile, tile.counts, True)
         elif job.gather == HARD and counted:
             share_counts(tile, rng, job.record + start * m.k if job.record else NULL)
         elif job.gather == HARD:

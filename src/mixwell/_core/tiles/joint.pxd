@@ -1,7 +1,7 @@
 """From observations to a tile's log joint, log π_j f_j(x), for any family."""
 from libc.math cimport INFINITY, NAN, fabs
 
-from mixwell._core.maths.elementary cimport larger
+from mixwell._core.maths.elementary cimport larger, smaller
 from mixwell._core.tiles.layout cimport padded_rows
 from mixwell._core.tiles.lines cimport fill
 from mixwell._core.tiles.softmax cimport find_peaks, take_out_level
@@ -9,45 +9,45 @@ from mixwell._core.tiles.transfer cimport load
 from mixwell._core.types cimport ABSENT, Faults, Mixture, Rows, Tile
 
 
-cdef inline bint is_whole(double x) noexcept nogil:
+cdef inline bint has_fraction(double x) noexcept nogil:
     """For x >= 0. From 2^52 up, every double is whole."""
-    return ((x + 4503599627370496.0) - 4503599627370496.0 == x) | (x >= 4503599627370496.0)
+    return ((x + 4503599627370496.0) - 4503599627370496.0 != x) & (x < 4503599627370496.0)
 
 
-cdef inline bint in_domain(
-    const Mixture* m, const Rows* rows, double x, double size
-) noexcept nogil:
-    cdef double highest = m.n_parameters - 1.0 if m.family.up_to_levels else rows.largest
-    highest = size if m.family.up_to_size else highest
-    return (
-        (x >= larger(m.family.lowest, -rows.largest)) & (x <= highest)
-        & (is_whole(x) | (not m.family.whole))
-    )
+cdef inline bint is_outside(double x, double lowest, double highest, bint whole) noexcept nogil:
+    """False for NaN."""
+    return (x < lowest) | (x > highest) | (whole & has_fraction(x))
 
 
 cdef inline bint check_domain(
     const Mixture* m, const Rows* rows, Tile* tile, Py_ssize_t first, Faults* faults
 ) noexcept nogil:
-    cdef Py_ssize_t i, c, outside = 0, missing = 0
+    cdef Py_ssize_t i, c, doubtful = 0, outside = 0, missing = 0
     cdef const double* x
-    cdef double value, lowest = larger(m.family.lowest, -rows.largest), highest = rows.largest
+    cdef double value, lowest = larger(m.family.lowest, -rows.largest)
+    cdef double highest = m.n_parameters - 1.0 if m.family.up_to_levels else rows.largest
+    cdef bint whole = m.family.whole, sized = m.family.up_to_size
+    # One test passes nearly every tile: a good value is its own nearest good value.
     for c in range(m.columns):
         x = tile.values + c * tile.stride
-        if m.family.whole:
-            for i in range(padded_rows(tile)):
-                missing |= x[i] != x[i]
-                outside |= (x[i] == x[i]) & (not in_domain(m, rows, x[i], tile.size[i]))
-        else:
-            for i in range(padded_rows(tile)):
-                missing |= x[i] != x[i]
-                outside |= (x[i] < lowest) | (x[i] > highest)
+        for i in range(padded_rows(tile) if whole else 0):
+            value = smaller(larger(x[i], lowest), tile.size[i] if sized else highest)
+            doubtful |= (value + 4503599627370496.0) - 4503599627370496.0 != x[i]
+        for i in range(0 if whole else padded_rows(tile)):
+            doubtful |= smaller(larger(x[i], lowest), highest) != x[i]
+    for c in range(m.columns if doubtful else 0):
+        x = tile.values + c * tile.stride
+        for i in range(padded_rows(tile)):
+            missing |= x[i] != x[i]
+            outside |= is_outside(x[i], lowest, tile.size[i] if sized else highest, whole)
     tile.missing = missing != 0
     if not outside and (rows.omit or not missing):
         return True
     for i in range(tile.rows):
         for c in range(m.columns):
             value = tile.values[c * tile.stride + i]
-            if not (in_domain(m, rows, value, tile.size[i]) or (rows.omit and value != value)):
+            highest = tile.size[i] if sized else highest
+            if is_outside(value, lowest, highest, whole) or (value != value and not rows.omit):
                 faults.bad_row, faults.bad_column = first + i, c
                 return False
     return True
@@ -94,15 +94,17 @@ cdef inline bint load_rows(
 
 cdef inline void log_densities(const Mixture* m, Tile* tile) noexcept nogil:
     """joint = each component's log density, or log probability of an interval."""
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, others = 0
     cdef double low, high
-    for j in range(m.k):
-        fill(tile.joint + j * tile.stride, 0, padded_rows(tile))
-    m.family.add_log_density(m, tile, True)
-    if not tile.censored:
-        return
-    m.family.log_probability(m, tile)
-    for i in range(tile.padded):
+    for i in range(padded_rows(tile) if tile.censored else 0):
+        others |= not tile.values[i] < tile.upper[i]
+    if others or not tile.censored:
+        for j in range(m.k):
+            fill(tile.joint + j * tile.stride, 0, padded_rows(tile))
+        m.family.add_log_density(m, tile, True)
+    if tile.censored:
+        m.family.log_probability(m, tile)
+    for i in range(tile.padded if others else 0):
         low, high = tile.values[i], tile.upper[i]
         if low > high or low == INFINITY or high == -INFINITY:
             for j in range(m.k):

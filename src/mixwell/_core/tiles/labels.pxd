@@ -109,15 +109,17 @@ cdef inline Py_ssize_t draw_labels(
     return first_unlabelled(tile, labels)
 
 
-cdef inline void most_probable(const Tile* tile, double* labels) noexcept nogil:
-    """The first component at each row's peak."""
-    cdef Py_ssize_t i, j
+cdef inline bint most_probable(const Tile* tile, double* labels) noexcept nogil:
+    """The first component at each row's peak. Returns False if it met a NaN."""
+    cdef Py_ssize_t i, j, unordered = 0
     cdef const double* joint
-    fill(labels, -1, padded_rows(tile))
+    cdef double label
     for j in reversed(range(tile.k)):
-        joint = tile.joint + j * tile.stride
+        joint, label = tile.joint + j * tile.stride, j
         for i in range(padded_rows(tile)):
-            labels[i] = <double><int>j if joint[i] == tile.peak[i] else labels[i]
+            unordered |= joint[i] != joint[i]
+            labels[i] = label if joint[i] == tile.peak[i] else labels[i]
+    return not unordered
 
 
 cdef inline void labels_to_weights(Tile* tile, double* labels) noexcept nogil:

@@ -46,6 +46,22 @@ cdef inline double line_dot(const double* x, const double* y, Py_ssize_t padded)
     return fold(lanes)
 
 
+cdef inline void add_two_dots(
+    double* totals, const double* x, const double* y, const double* weights, Py_ssize_t padded
+) noexcept nogil:
+    cdef double of_x[LANES]
+    cdef double of_y[LANES]
+    cdef Py_ssize_t start, i
+    for i in range(LANES):
+        of_x[i] = of_y[i] = 0
+    for start from 0 <= start < padded by LANES:
+        for i in range(LANES):
+            of_x[i] += x[start + i] * weights[start + i]
+            of_y[i] += y[start + i] * weights[start + i]
+    totals[0] += fold(of_x)
+    totals[1] += fold(of_y)
+
+
 cdef struct Sums:
     # Σ w, Σ w (x - centre) and Σ w (x - centre)².
     double count

@@ -1,5 +1,5 @@
 """Scoring tasks: posteriors, densities and labels, from log densities or from observations."""
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, exp
 
 from mixwell._core.maths.elementary cimport larger, vector_exp, vector_log, vector_log_ratio
 from mixwell._core.tiles.joint cimport load_rows, log_densities, log_joint, start_rows
@@ -8,13 +8,13 @@ from mixwell._core.tiles.layout cimport copy_size, lay_out, lay_out_for, padded_
 from mixwell._core.tiles.lines cimport fill, fold
 from mixwell._core.tiles.prefetch cimport look_ahead
 from mixwell._core.tiles.softmax cimport (
-    exponentiate, find_peaks, first_undefined, is_defined, largest, log_marginal,
+    exponentiate, find_peaks, first_undefined, is_defined, is_finite, largest, log_marginal,
     signed_log_sum, take_out_level, to_log_posterior, to_posterior,
 )
 from mixwell._core.tiles.transfer cimport load, store
 from mixwell._core.types cimport (
     ABSENT, DRAW, EXPECTATION, LANES, LOG_DENSITY, LOG_POSTERIOR, LOGPDF, MODE, POSTERIOR,
-    ArrayJob, Faults, Mixture, Results, ScoreJob, Tile,
+    UPPER_TAIL, ArrayJob, Faults, Mixture, Results, ScoreJob, Tile,
 )
 
 
@@ -40,6 +40,10 @@ cdef inline void write_results(
     cdef Py_ssize_t i
     if results.output == POSTERIOR or results.output == LOG_POSTERIOR:
         tile.output = look_ahead(&results.out, tile, first, k)
+    if results.output == MODE and results.logpdf.element == ABSENT:
+        if most_probable(tile, tile.first) and is_finite(tile, tile.peak):
+            store(&results.out, tile, first, tile.first, 1)
+            return
     if results.output != DRAW or results.logpdf.element != ABSENT:
         exponentiate(tile)
     if results.logpdf.element != ABSENT:
@@ -55,7 +59,7 @@ cdef inline void write_results(
     cdef Py_ssize_t undefined = first_undefined(tile)
     note_undefined(faults, first, undefined)
     if results.output == POSTERIOR:
-        to_posterior(tile, NULL)
+        to_posterior(tile, NULL, undefined < 0)
         store(&results.out, tile, first, tile.joint, k)
     elif results.output == LOG_POSTERIOR:
         to_log_posterior(tile)
@@ -67,7 +71,7 @@ cdef inline void write_results(
                 tile.first[i] = -1
         store(&results.out, tile, first, tile.first, 1)
     elif results.output == EXPECTATION:
-        to_posterior(tile, NULL)
+        to_posterior(tile, NULL, undefined < 0)
         load(&results.constants, tile, first, tile.spare, k)
         expectation(tile, tile.first)
         store(&results.out, tile, first, tile.first, 1)
@@ -184,6 +188,38 @@ cdef inline void score(
         start += tile.rows
 
 
+cdef inline void score_tail(
+    const void* context, Py_ssize_t start, Py_ssize_t stop, double* scratch, double* _totals,
+    Faults* faults,
+) noexcept nogil:
+    """A tail adds positive terms, so it needs no logarithms. It takes any number, even inf."""
+    cdef const ScoreJob* job = <const ScoreJob*>context
+    cdef const Mixture* m = job.mixture
+    cdef bint upper = job.results.output == UPPER_TAIL
+    cdef double total = 0
+    cdef Py_ssize_t i, j
+    cdef Tile tile
+    lay_out_for(&tile, scratch, m)
+    cdef double* weights = tile.joint
+    for j in range(m.k):
+        weights[j] = exp(m.log_weights[j])
+        total += weights[j]
+    while start < stop:
+        set_rows(&tile, stop - start)
+        load(&job.rows.values, &tile, start, tile.values, 1)
+        for i in range(0 if job.rows.omit or is_finite(&tile, tile.values) else tile.rows):
+            if tile.values[i] != tile.values[i]:
+                faults.bad_row, faults.bad_column = start + i, 0
+                return
+        fill(tile.first, 0, padded_rows(&tile))
+        for j in range(m.k):
+            m.family.add_tail(m, &tile, j, weights[j], upper)
+        for i in range(padded_rows(&tile)):
+            tile.first[i] /= total  # the same additions, so a sure event gets exactly 1
+        store(&job.results.out, &tile, start, tile.first, 1)
+        start += tile.rows
+
+
 cdef inline void average_log_density(
     const Tile* tile, const double* log_density, Py_ssize_t draw, double* running
 ) noexcept nogil:
@@ -241,7 +277,7 @@ cdef inline void average(
                 average_log_density(&tile, tile.first, draw, running)
             if wants_posterior:
                 note_undefined(faults, start, first_undefined(&tile))
-                to_posterior(&tile, NULL)
+                to_posterior(&tile, NULL, False)
                 for i in range(m.k * stride):
                     posterior[i] += tile.joint[i]
         for i in range(m.k * stride):

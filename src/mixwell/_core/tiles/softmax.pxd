@@ -88,6 +88,13 @@ cdef inline void sum_masses(
         fill(tile.rest, fold(tile.rest), LANES)
 
 
+cdef inline bint is_finite(const Tile* tile, const double* line) noexcept nogil:
+    cdef Py_ssize_t i, doubtful = 0
+    for i in range(padded_rows(tile)):
+        doubtful |= not fabs(line[i]) < INFINITY
+    return not doubtful
+
+
 cdef inline void exponentiate(Tile* tile) noexcept nogil:
     """spare = exp(joint - peak), with its sums in `top` and `rest`."""
     sum_masses(tile, tile.spare, NULL, False)
@@ -109,14 +116,19 @@ cdef inline Py_ssize_t first_undefined(const Tile* tile) noexcept nogil:
     return -1
 
 
-cdef inline void to_posterior(Tile* tile, const double* counts) noexcept nogil:
-    """joint = the posterior, times `counts` if given. Dividing keeps the sum at 1."""
+cdef inline void to_posterior(Tile* tile, const double* counts, bint defined) noexcept nogil:
+    """joint = the posterior, times `counts` if given. Dividing keeps the sum at 1.
+
+    Unless all rows are known to be `defined`, those that are not get NaN.
+    """
     cdef double scale[LANES]
     cdef Py_ssize_t start, i, j, at
     for start from 0 <= start < tile.padded by LANES:
         for i in range(LANES):
             at = start + i
             scale[i] = 1 / (tile.top[at] + tile.rest[at])
+        for i in range(0 if defined else LANES):
+            at = start + i
             scale[i] = scale[i] if is_defined(tile.peak[at], tile.top[at], tile.rest[at]) else NAN
         if counts:
             for i in range(LANES):
