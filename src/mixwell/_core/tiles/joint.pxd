@@ -4,6 +4,7 @@ from libc.math cimport INFINITY, NAN, fabs
 from mixwell._core.maths.elementary cimport larger, smaller
 from mixwell._core.tiles.layout cimport padded_rows
 from mixwell._core.tiles.lines cimport fill
+from mixwell._core.tiles.prefetch cimport look_ahead
 from mixwell._core.tiles.softmax cimport find_peaks, take_out_level
 from mixwell._core.tiles.transfer cimport load
 from mixwell._core.types cimport ABSENT, Faults, Mixture, Rows, Tile
@@ -81,6 +82,7 @@ cdef inline bint load_rows(
 ) noexcept nogil:
     """Read a tile of observations, and say whether all are in the domain."""
     load(&rows.values, tile, first, tile.values, m.columns)
+    tile.input = look_ahead(&rows.values, tile, first + tile.rows, m.columns)
     if rows.size.element != ABSENT:
         load(&rows.size, tile, first, tile.size, 1)
     if tile.labelled:

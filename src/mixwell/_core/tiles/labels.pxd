@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint64_t
 from mixwell._core.maths.elementary cimport rough_exp, vector_exp
 from mixwell._core.maths.generator cimport keyed_bits, unit_interval
 from mixwell._core.maths.variates cimport pick
-from mixwell._core.tiles.layout cimport padded_rows
+from mixwell._core.tiles.layout cimport LONG_TILE, padded_rows
 from mixwell._core.tiles.lines cimport fill
 from mixwell._core.tiles.prefetch cimport prefetch
 from mixwell._core.tiles.softmax cimport exponentiate, is_defined
@@ -34,53 +34,66 @@ cdef inline double exact_label(
     return pick(masses, k, 1, u) if is_defined(peak, top, total) else -1
 
 
-cdef inline bint draw_screened(
-    Tile* tile, uint64_t key, Py_ssize_t first, double* labels
-) noexcept nogil:
-    cdef double peak[LANES]
+cdef inline bint screen(Tile* tile, const float* uniforms, double* labels) noexcept nogil:
+    """Label the rows in single precision, with -1 where in doubt. Says whether any is."""
     cdef float total[LANES]
     cdef float target[LANES]
     cdef float closest[LANES]
     cdef int32_t label[LANES]
     cdef float* steps = <float*>tile.spare
+    cdef float* step
     cdef const double* joint
     cdef float distance
     # Twice what rough_exp, the running sums and the shortened uniform can be out by.
     cdef float margin = 2e-5 + 6e-7 * tile.k
-    cdef int32_t doubtful
-    cdef bint defined = True
-    cdef Py_ssize_t start, i, j
-    for start from 0 <= start < tile.padded by LANES:
+    cdef int32_t doubts[LANES]
+    cdef Py_ssize_t start, i, j, rows = padded_rows(tile)
+    for start from 0 <= start < rows by LANES:
         for i in range(LANES):
-            peak[i], total[i] = tile.peak[start + i], 0
+            total[i] = 0
         for j in range(tile.k):
-            joint = tile.joint + j * tile.stride + start
+            joint, step = tile.joint + j * tile.stride + start, steps + start * tile.k + j * LANES
             prefetch(tile.input, start, j)
             for i in range(LANES):
-                total[i] += rough_exp(<float>(joint[i] - peak[i]))
-                steps[j * LANES + i] = total[i]
+                total[i] += rough_exp(<float>(joint[i] - tile.peak[start + i]))
+                step[i] = total[i]
+    for i in range(LANES):
+        doubts[i] = 0
+    for start from 0 <= start < rows by LANES:
+        step = steps + start * tile.k
         for i in range(LANES):
-            target[i] = <int32_t>(keyed_bits(key, first + start + i) >> 33)
-            target[i] *= total[i] * <float>(1.0 / 2147483648.0)
-            closest[i], label[i] = total[i], 0
+            closest[i] = total[i] = step[(tile.k - 1) * LANES + i]
+            target[i], label[i] = uniforms[start + i] * total[i], 0
         for j in range(tile.k - 1):
             for i in range(LANES):
-                distance = target[i] - steps[j * LANES + i]
+                distance = target[i] - step[j * LANES + i]
                 label[i] += distance >= 0
                 closest[i] = fabsf(distance) if fabsf(distance) < closest[i] else closest[i]
-        doubtful = 0
         for i in range(LANES):
-            doubtful |= not closest[i] > margin * total[i]
+            label[i] = label[i] if closest[i] > margin * total[i] else -1
+            doubts[i] |= label[i]
             labels[start + i] = label[i]
-        if doubtful:
-            for i in range(LANES):
-                if not closest[i] > margin * total[i]:
-                    labels[start + i] = exact_label(
-                        tile.joint + start + i, tile.k, tile.stride, peak[i],
-                        unit_interval(keyed_bits(key, first + start + i)),
-                        tile.spare + tile.k * LANES // 2,
-                    )
-                    defined &= labels[start + i] >= 0
+    cdef int32_t any_doubt = 0
+    for i in range(LANES):
+        any_doubt |= doubts[i]
+    return any_doubt < 0
+
+
+cdef inline bint draw_screened(
+    Tile* tile, uint64_t key, Py_ssize_t first, double* labels
+) noexcept nogil:
+    cdef float uniforms[LONG_TILE]
+    cdef bint defined = True
+    cdef Py_ssize_t i
+    for i in range(padded_rows(tile)):
+        uniforms[i] = <int32_t>(keyed_bits(key, first + i) >> 33) * <float>(1.0 / 2147483648.0)
+    for i in range(tile.rows if screen(tile, uniforms, labels) else 0):
+        if labels[i] < 0:
+            labels[i] = exact_label(
+                tile.joint + i, tile.k, tile.stride, tile.peak[i],
+                unit_interval(keyed_bits(key, first + i)), tile.spare,
+            )
+            defined &= labels[i] >= 0
     return defined
 
 
