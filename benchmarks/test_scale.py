@@ -10,9 +10,12 @@ import pytest
 from distributed import Client
 
 import mixwell as mw
+from mixwell._core.chain import Chain
 from mixwell._dask.fitting import read_target
+from mixwell._fitting.arrange import arrange
 from mixwell._fitting.gibbs import Run, sample
-from mixwell._fitting.target import read_start
+from mixwell._fitting.problem import Problem
+from mixwell._fitting.target import compile_rows, model_at, read_start
 from mixwell._progress import Progress
 
 from .cases import Case
@@ -97,10 +100,13 @@ def simulated(case, chunks):
     return da.empty(case.rows, chunks=-(-case.rows // chunks)).map_blocks(draw, meta=np.empty(0))
 
 
-def dask_target(case, x):
+def stated_model(case):
     record, stated = case.prior
-    model = {"prior": record(**stated), "concentration": case.concentration}
-    return read_target(x, case.k, None, model)
+    return {"prior": record(**stated), "concentration": case.concentration}
+
+
+def dask_target(case, x):
+    return read_target(x, case.k, None, stated_model(case))
 
 
 def dask_sweeps(case, chunks, chains=1):
@@ -120,7 +126,12 @@ def dask_sweeps(case, chunks, chains=1):
 @pytest.mark.target
 def test_sweep(cell, client):
     case = Case(n=10**8, k=2)
-    peers = {"direct, two threads": on_new_data(case, workers=2)}
+    problem = Problem.read(case.x, case.k, None, stated_model(case))
+    unsorted = arrange(problem.schema, problem.observations, None, None, thorough=False)
+    rows = compile_rows(problem, unsorted.segments)  # in place: neither sorted nor copied
+    start = model_at(problem.schema, read_start(problem, case.mixture))
+    chain = Chain(start, problem.packed, 0, 0, 2)
+    peers = {"direct, two threads": lambda: chain.sweep(rows, 1)}
     options = {"target": 1 / 1.5, "unit": "sweep", "cores": 2}
     cell("Sweep on two Dask workers", case, dask_sweeps(case, 8), peers, **options)
 

@@ -11,10 +11,11 @@ from .harness import scaled
 from .rlang import in_r
 
 # Velocities in 1,000 km/s, from Postman, Huchra and Geller (1986).
-GALAXY = Path(__file__).with_name("galaxy.csv")
+GALAXY = Path(__file__).parents[2] / "shared" / "data" / "galaxy.csv"
 
 
 @pytest.mark.target
+@pytest.mark.skipif(not GALAXY.exists(), reason="the galaxy data are not distributed")
 def test_galaxy(cell):
     """A default run under the prior of Richardson and Green, beside a Dirichlet process."""
     y = np.genfromtxt(GALAXY, delimiter=",", names=True)["velocity"]
