@@ -16,7 +16,7 @@ cdef class Model:
         self.log_weights = np.array(log_weights, np.float64, order="C")
         self.parameters = np.array(parameters, np.float64, order="C")
         m.family = kernels.find_family(family.encode())
-        m.k, factors, m.n_parameters = self.parameters.shape
+        m.k, _, m.n_parameters = self.parameters.shape
         m.columns = columns
         if not m.family or not self.parameters.size or self.log_weights.shape != (m.k,):
             raise ValueError(f"no {family} mixture has parameters {self.parameters.shape}")
@@ -44,6 +44,8 @@ cdef void measure(Mixture* m) noexcept nogil:
 cdef double row_cost(const Mixture* m, const Rows* rows) noexcept nogil:
     """Rough nanoseconds to weigh one row. Choices rest on such estimates, never on a clock."""
     cdef double each = 0.5 + 0.15 * m.columns + 0.04 * m.work_numbers
+    if rows.omit and m.work_numbers:  # a gap among correlated columns has to be integrated out
+        each *= 4
     if rows.upper.element != ABSENT:
         each += 150 if m.family.whole else 5
     return 0.5 + m.k * each
