@@ -202,6 +202,21 @@ def test_span_value(mean, trials, low, high, size):
         assert_follows(x, law, low, high)
 
 
+@pytest.mark.parametrize("count", [1, 12, 300])
+@pytest.mark.parametrize(
+    ("mean", "trials", "low", "high"),
+    [(3, INF, 0, INF), (3, INF, 9, INF), (40, INF, 0, 25), (4.5, 5, 2, 5), (90, 300, 80, 300)],
+)
+def test_span_total_is_a_sum_of_draws(mean, trials, low, high, count):
+    law = stats.poisson(mean) if trials == INF else stats.binom(trials, mean / trials)
+    masses = law.pmf(np.arange(low, min(high, 200) + 1))
+    size = count * len(masses)
+    summed = np.fft.irfft(np.fft.rfft(masses / masses.sum(), size) ** count, size).clip(0)
+    x = draws("span_total", mean, trials, low, high, count, size=N // 4).astype(int) - count * low
+    assert x.min() >= 0
+    assert_uniform(summed.cumsum()[x] - summed[x] * np.random.default_rng(0).random(len(x)))
+
+
 def test_dirichlet_of_tiny_concentrations():
     p = np.exp(draws("log_dirichlet", [0.001] * 3))
     np.testing.assert_allclose(p.sum(1), 1, rtol=1e-15)

@@ -237,8 +237,8 @@ class Mixture(Immutable):
     def log_probability(
         self, event: Any, *, nan_policy: NanPolicy = "raise", workers: int = 1
     ) -> Any:
-        """log P(X in event), accurate in far tails and for very narrow intervals."""
-        return probabilities.log_probability(self, event, nan_policy, workers)
+        """log P(X in event), accurate in far tails, for very narrow intervals and close to 0."""
+        return probabilities.log_probability(self, event, nan_policy, workers, relative=True)
 
     def probability(self, event: Any, *, nan_policy: NanPolicy = "raise", workers: int = 1) -> Any:
         """P(X in event). An exact value of a continuous family has probability 0."""

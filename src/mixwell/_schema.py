@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import Floats, check_choice, locate
-from ._components import FAMILIES, Components
+from ._components import FAMILIES, Components, MultivariateNormal
 from ._input import Event, Interval, Observed, real_array
 from ._input.arrays import read_cells
 from ._input.blocks import first_failure, is_whole
@@ -219,6 +219,11 @@ class Schema:
     def require_one_column(self, subject: str) -> None:
         if self.columns != 1:
             raise ValueError(f"{subject} needs a model of one column, not {self.columns}")
+        if self.family == "multivariate_normal":
+            raise ValueError(
+                f"{subject} needs a scalar family, not multivariate_normal: for one column, use "
+                "Normal(mean, variance=...), or fit with family='normal'"
+            )
 
     def _read_interval(
         self, event: Event, observed: Observed | None, omit: bool, name: str
@@ -333,12 +338,15 @@ class Schema:
             raise ValueError(f"{name} must have {self.family} components, got {other.family}")
         if other.columns != self.columns:
             raise ValueError(f"{name} must have {self.columns} column(s), got {other.columns}")
+        parameters, levels = np.array(mixture._parameters, order="C"), other.levels or ()
         if self.columns > 1 and self.names and other.names and self.names != other.names:
-            raise ValueError(
-                f"{name} must have the columns {preview(self.names)}, got {preview(other.names)}"
-            )
-        parameters = np.array(mixture._parameters, order="C")
-        for c, (ours, theirs) in enumerate(zip(self.levels or (), other.levels or (), strict=True)):
+            if set(self.names) != set(other.names):
+                wanted, given = preview(self.names), preview(other.names)
+                raise ValueError(f"{name} must have the columns {wanted}, got {given}")
+            order = [other.names.index(title) for title in self.names]
+            parameters = self._in_column_order(parameters, order)
+            levels = levels and tuple(levels[c] for c in order)
+        for c, (ours, theirs) in enumerate(zip(self.levels or (), levels, strict=True)):
             if set(ours) != set(theirs):
                 raise ValueError(
                     f"{name} must have the levels {preview(ours)} in column {c}, "
@@ -347,3 +355,10 @@ class Schema:
             position = {level: i for i, level in enumerate(theirs)}
             parameters[:, c, : len(ours)] = parameters[:, c, [position[level] for level in ours]]
         return np.array(mixture._log_weights), parameters
+
+    def _in_column_order(self, parameters: Floats, order: list[int]) -> Floats:
+        if self.family != "multivariate_normal":
+            return parameters.take(order, axis=1)
+        arrays = self.unpack(parameters)
+        mean, covariance = arrays["mean"][:, order], arrays["covariance"][:, order][:, :, order]
+        return MultivariateNormal(mean, covariance)._pack()

@@ -84,6 +84,9 @@ cdef class Stream:
     def span_value(self, double mean, double trials, double low, double high):
         return counts.span_value(law_of(mean, trials), low, high, &self.rng)
 
+    def span_total(self, double mean, double trials, double low, double high, double count):
+        return counts.span_total(law_of(mean, trials), low, high, count, &self.rng)
+
     def multinomial(self, double count, masses):
         cdef double[:, ::1] lines = np.array([masses, masses], float)
         variates.multinomial(&self.rng, count, &lines[0, 0], lines.shape[1], 1, &lines[1, 0])

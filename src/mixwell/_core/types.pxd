@@ -175,8 +175,10 @@ cdef struct Family:
     void (*add_tail)(
         const Mixture* m, Tile* tile, Py_ssize_t j, double weight, bint upper
     ) noexcept nogil
-    # For a continuous family and an interval beside the mode: log(P_j / f_j at the nearer end).
-    double (*log_reach)(const Mixture* m, Py_ssize_t j, double low, double high) noexcept nogil
+    # log(P_j / f_j(anchor)), at the interval's most probable point. About a mode, that may be NaN.
+    double (*log_reach)(
+        const Mixture* m, Py_ssize_t j, double low, double high, double size, double* anchor
+    ) noexcept nogil
     # A draw from component j within [low, high], or with no generator the mean and variance.
     Moments (*truncated)(
         const Mixture* m, Py_ssize_t j, double low, double high, double size, Generator* rng

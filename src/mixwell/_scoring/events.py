@@ -30,9 +30,28 @@ class Pieces:
     rows: Observations  # S + (m,): intervals, or the codes of categorical levels
     counted: NDArray[np.bool_]  # S + (m,)
 
+    @classmethod
+    def of(cls, intervals: Observations) -> Pieces:
+        """Events of one piece each."""
+        return cls(_with_piece_axis(intervals), np.ones((*intervals.shape, 1), bool))
+
     @property
     def shape(self) -> tuple[int, ...]:
         return self.counted.shape[:-1]
+
+    def complement(self, schema: Schema) -> Pieces:
+        """Everything outside each event. Intervals must be in order, with no missing end."""
+        rows, counted, discrete = self.rows, self.counted, schema.discrete
+        if rows.upper is None:
+            return Pieces(rows, ~counted)
+        end = np.full((*self.shape, 1), np.inf)
+        reached = np.maximum.accumulate(np.where(counted, rows.upper, -np.inf), -1)
+        low = np.maximum(np.concatenate([-end, reached], -1) + discrete, schema.record._support[0])
+        high = np.concatenate([np.where(counted, rows.values[..., 0], -np.inf), end], -1) - discrete
+        kept = ((low < high) | (discrete & (low == high))) & (low < np.inf) & (high > -np.inf)
+        size = None if rows.size is None else np.broadcast_to(rows.size[..., :1], low.shape)
+        low, high = np.where(kept, low, 1.0), np.where(kept, high, 0.0)
+        return Pieces(Observations(low[..., None], high, size, False), kept)
 
 
 class Events:
@@ -85,10 +104,6 @@ class Events:
         levels = self.schema.levels
         if levels is not None and not all(map(is_real, levels[0])):
             raise ValueError(f"{self.name} must be a OneOf: these levels are not numbers")
-        if levels is None and not self.schema.record._takes_intervals:
-            raise ValueError(
-                f"{self.name} must be exact values for {self.schema.family}, got an Interval"
-            )
 
     def _rows_of(self, end: NDArray[Any]) -> NDArray[Any]:
         return self.schema._with_column_axis(end, self.name)[..., 0]
@@ -180,8 +195,8 @@ class Events:
 
 
 def _with_piece_axis(rows: Observations) -> Observations:
-    size = None if rows.size is None else rows.size[..., None]
-    return Observations(rows.values[..., None], None, size, rows.omit)
+    upper, size = (None if a is None else a[..., None] for a in (rows.upper, rows.size))
+    return Observations(rows.values[..., None], upper, size, rows.omit)
 
 
 def _separate(low: Floats, high: Floats, discrete: bool) -> tuple[Floats, Floats, Any]:

@@ -57,7 +57,7 @@ def score_union(
     possible = log_weights > -np.inf
     top = log_density.max(-1, where=possible, initial=-np.inf)
     far = (top < _FAR) & (top > -np.inf)
-    if output != LOG_DENSITY and not scorer._schema.discrete and far.any():
+    if output != LOG_DENSITY and far.any():
         log_joint, level[far] = _far_log_joint(scorer, pieces.rows[far], pieces.counted[far])
         log_density[far] = log_joint - np.where(possible, log_weights, 0)
     row = score_log_density(log_density, log_weights, output, out, logpdf, constants, key)

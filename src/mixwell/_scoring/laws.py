@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._arguments import Floats
+from .._arguments import Floats, Integers
+from .._components import Components
 from .._components.distributions import Distribution, Distributions
 from .._core.outputs import LOG_DENSITY
 from .._observations import Observations
@@ -58,12 +59,33 @@ def law_of(mixture: Mixture, j: int, column: int = 0) -> Law:
         return evaluate(alone, Observations(x[..., None], None, sizes, False), LOG_DENSITY)[..., 0]
 
     record = alone._record
-    with np.errstate(over="ignore"):
-        mean, sd = record.mean.item(), record.variance.item() ** 0.5
-    if not schema.discrete and sd in (0, np.inf):  # an exponential's variance is out of range
-        sd = mean
+    mean, sd = (moment.item() for moment in _mean_and_sd(record))
     trials = record._size_name == "trials"
     return Law(log_density, mean, sd, record._support, schema.discrete, trials)
+
+
+def _mean_and_sd(record: Components) -> tuple[Floats, Floats]:
+    with np.errstate(over="ignore"):
+        mean, sd = record.mean.ravel(), np.sqrt(record.variance.ravel())
+    out_of_range = (sd == 0) | (sd == np.inf)  # as an exponential's variance can be
+    return mean, sd if record._discrete else np.where(out_of_range, mean, sd)
+
+
+def landmarks(mixture: Mixture, chosen: Integers) -> tuple[Floats, Floats, Floats]:
+    """The ends of the supports, the centres and the scales of some one-column components."""
+    schema, record = mixture._schema, mixture._record
+    if isinstance(record, Distributions):
+        laws = [distribution_law(record.each[j]) for j in chosen]
+        table = np.array([(*law.support, law.centre, law.scale) for law in laws], np.float64)
+        return table[:, :2], table[:, 2], table[:, 3]
+    if schema.levels is not None:
+        occurs = (mixture._parameters[chosen, 0] > -np.inf).any(0)
+        values = np.array(schema.levels[0], np.float64)[occurs]
+        return values, values, np.ones(1)
+    mean, sd = (moment[chosen] for moment in _mean_and_sd(record))
+    least, most = record._support
+    ends = [least, most if schema.trials is None else schema.trials]
+    return np.where(sd[:, None] == 0, mean[:, None], ends), mean, sd
 
 
 def distribution_law(source: Distribution) -> Law:

@@ -19,12 +19,14 @@ from .._schema import Schema
 from .events import Pieces
 from .front import is_event, score
 from .joint import first_true, in_batches
-from .laws import law_of
+from .laws import landmarks
 
 if TYPE_CHECKING:
     from .._mixture import Mixture
 
 _LARGEST = np.finfo(np.float64).max
+_NEARLY_SURE = -1e-3  # above this, a log probability is taken from the opposite event
+_TINY = 1e-280  # a tail this small is summed in logarithms
 _ROUNDING = 1e-14  # of a log probability, relative to its size
 
 
@@ -34,10 +36,14 @@ def exp(logs: Any) -> Any:
         return np.exp(logs, out=logs) if type(logs) is np.ndarray else np.exp(logs)
 
 
-def log_probability(mixture: Mixture, event: Any, nan_policy: str, workers: int) -> Any:
+def log_probability(
+    mixture: Mixture, event: Any, nan_policy: str, workers: int, relative: bool = False
+) -> Any:
+    """With `relative`, a result close to 0 keeps its digits too, at some cost."""
     if not is_event(event):
         raise TypeError(f"event must be an Interval, a OneOf or a union of them, got {event!r:.80}")
-    return score(_Probability(mixture), event, LOGPDF, nan_policy, "raise", workers, name="event")
+    scorer = _Probability(mixture, relative)
+    return score(scorer, event, LOGPDF, nan_policy, "raise", workers, name="event")
 
 
 def tail(mixture: Mixture, x: Any, upper: bool, nan_policy: str, workers: int) -> Any:
@@ -55,23 +61,39 @@ def quantile(mixture: Mixture, q: Any, upper: bool, workers: int) -> Any:
 class _Probability:
     """The likelihood of an event, except that an exact continuous value is no event at all."""
 
-    def __init__(self, mixture: Mixture) -> None:
+    def __init__(self, mixture: Mixture, relative: bool) -> None:
         self.mixture, self.k, self._schema = mixture, mixture.k, mixture._schema
+        self.relative = relative
 
     def _score(self, rows: Observations, output: int, *targets: Any) -> int:
         self.mixture._score(rows, output, *targets)
-        return self._correct(targets[1], rows.values[..., 0] == rows.upper)
+        self._correct(targets[1], rows.values[..., 0] == rows.upper)
+        if self.relative:
+            self._refine(targets[1], Pieces.of(rows), targets[-1])
+        return -1
 
     def _score_union(self, rows: Pieces, output: int, *targets: Any) -> int:
         self.mixture._score_union(rows, output, *targets)
         points = rows.counted & (rows.rows.values[..., 0] == rows.rows.upper)
-        return self._correct(targets[1], points.any(-1))
+        self._correct(targets[1], points.any(-1))
+        if self.relative:
+            self._refine(targets[1], rows, targets[-1])
+        return -1
 
-    def _correct(self, logs: NDArray[Any], exact: Any) -> int:
+    def _correct(self, logs: NDArray[Any], exact: Any) -> None:
         np.minimum(logs, 0, out=logs)
         if not self._schema.discrete:
             logs[exact] = -np.inf
-        return -1
+
+    def _refine(self, logs: NDArray[Any], events: Pieces, workers: int) -> None:
+        missing = np.isnan(events.rows.values[..., 0, 0])
+        logs[missing] = 0
+        if (near := (logs > _NEARLY_SURE) & ~missing).any():
+            rest = Pieces(events.rows[near], events.counted[near]).complement(self._schema)
+            each = np.empty(np.count_nonzero(rest.counted))
+            self.mixture._score(rest.rows[rest.counted], LOGPDF, None, each, None, 0, workers)
+            outside = np.bincount(rest.counted.nonzero()[0], np.exp(each), len(rest.counted))
+            logs[near] = np.log1p(0.0 - outside)
 
 
 class _OfNumbers:
@@ -129,16 +151,11 @@ class _Quantile(_OfNumbers):
         schema, possible = mixture._schema, np.flatnonzero(mixture._log_weights > -np.inf)
         probe = Observations(np.zeros(1), None, None, False)
         schema.read_size(probe, None)
-        laws = [law_of(mixture, j) for j in possible.tolist()]
-        if schema.levels is None:
-            bounds = np.array([law.bounds(schema.trials) for law in laws], np.float64)
-            centres = np.array([law.centre for law in laws]) * (schema.trials or 1)
-        else:
-            occurs = (mixture._parameters[possible, 0] > -np.inf).any(0)
-            bounds = centres = np.array(schema.levels[0], np.float64)[occurs]
+        bounds, centres, scales = landmarks(mixture, possible)
         self.support = (bounds.min(), bounds.max())
         self.centres = (centres.min(), centres.max())
-        self.scale = max(law.scale for law in laws) or 1.0
+        self.scale = float(scales.max()) or 1.0
+        self.whole = schema.discrete and bool(schema.kernel) and schema.levels is None
 
     def _score(self, rows: Observations, output: int, *targets: Any) -> int:
         q = rows.values[..., 0]
@@ -148,9 +165,9 @@ class _Quantile(_OfNumbers):
         def work(batch: Observations, done: int, out: NDArray[Any]) -> int:
             q = batch.values.astype(np.float64).ravel()
             x = np.empty(len(q))
-            flipped = q > 0.5
-            for flip in (False, True):
-                if (some := flipped == flip).any():
+            flipped, tiny = q > 0.5, q <= _TINY
+            for flip, some in (False, tiny), (False, ~tiny & ~flipped), (True, flipped):
+                if some.any():
                     # 1 - q is exact, but q itself was rounded to a multiple of 2^-53.
                     p, slack = (1 - q[some], 2.0**-54) if flip else (q[some], 0.0)
                     x[some] = self._solve(p, slack, self.upper != flip, targets[-1])
@@ -169,23 +186,34 @@ class _Quantile(_OfNumbers):
         if self.mixture._schema.discrete:  # a step that reaches p but for rounding reaches it
             target = np.log(p[inner] - sign * slack) + sign * _ROUNDING * target
 
-        direct = self.direct and (least := p[inner]).min() > 1e-280
+        least = p[inner]
 
         def reached(x: Floats) -> Any:
-            if direct:
+            if self.direct and least[0] > _TINY:
                 return sign * tail(self.mixture, x, upper, "raise", workers) >= sign * least
             return sign * self._log_tail(x, upper, None, workers) >= sign * target
 
-        low = self._widen(-1, lambda end: not reached(end).any())
-        high = self._widen(1, lambda end: reached(end).all())
+        if self.direct:  # one bracket for all, so that no row affects another's last bit
+            low, high = np.array([[-np.inf], [np.inf]])
+        else:
+            low = self._widen(-1, lambda end: not reached(end).any())
+            high = self._widen(1, lambda end: reached(end).all())
         below, above = (np.repeat(_ordinal(end.view(np.int64)), len(target)) for end in (low, high))
-        while (below + 1 < above).any():
+        while self._are_apart(below, above):
             middle = (below >> 1) + (above >> 1) + (below & above & 1)
-            passed = reached(_ordinal(middle).view(np.float64))
+            passed = reached(_float(middle))
             below, above = np.where(passed, below, middle), np.where(passed, middle, above)
-        found = _ordinal(above).view(np.float64) + 0.0
+        found = _float(above) + 0.0
+        found = np.floor(found) if self.whole else found
         x[inner] = np.where(np.abs(found) == _LARGEST, np.copysign(np.inf, found), found)
         return x
+
+    def _are_apart(self, below: Integers, above: Integers) -> bool:
+        """Whether any bracket still holds more than one possible answer."""
+        apart = below + 1 < above
+        if self.whole:
+            apart &= np.floor(_float(below)) + 1 < np.floor(_float(above))
+        return bool(apart.any())
 
     def _widen(self, direction: int, is_past: Any) -> Floats:
         """A point beyond all of the quantiles, which is not needlessly far out."""
@@ -195,6 +223,10 @@ class _Quantile(_OfNumbers):
                 return np.array([end])
             distance, factor = distance * factor, factor * 1.5
         return np.array([direction * np.inf])
+
+
+def _float(ordinals: Integers) -> Floats:
+    return _ordinal(ordinals).view(np.float64)
 
 
 def _ordinal(bits: Integers) -> Integers:

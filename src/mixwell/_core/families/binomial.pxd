@@ -9,7 +9,7 @@ from mixwell._core.families.linear cimport (
 from mixwell._core.families.proportions cimport (
     describe_proportions, measure_outcomes, proportions_from_coordinates, update_proportions,
 )
-from mixwell._core.maths.counts cimport Law, span_total, span_value
+from mixwell._core.maths.counts cimport Law, log_span_reach, span_total, span_value
 from mixwell._core.maths.elementary cimport times, vector_log
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.maths.special cimport deviance, log_factorial, stirling_remainder
@@ -127,6 +127,12 @@ cdef inline void log_probability(const Mixture* m, Tile* tile) noexcept nogil:
     log_span_probabilities(m, tile, law_of)
 
 
+cdef inline double log_reach(
+    const Mixture* m, Py_ssize_t j, double low, double high, double size, double* anchor
+) noexcept nogil:
+    return log_span_reach(law_of(m, j, size), low, high, anchor)
+
+
 cdef inline Moments truncated(
     const Mixture* m, Py_ssize_t j, double low, double high, double size, Generator* rng
 ) noexcept nogil:
@@ -176,7 +182,7 @@ cdef inline void describe_binomial(Family* family) noexcept nogil:
     family.up_to_size = True
     family.measure, family.prepare = measure, prepare
     family.add_log_density, family.log_ratio = add_log_density, log_ratio
-    family.log_probability, family.truncated = log_probability, truncated
-    family.truncated_total = truncated_total
+    family.log_probability, family.log_reach = log_probability, log_reach
+    family.truncated, family.truncated_total = truncated, truncated_total
     family.accumulate, family.absorb = accumulate, absorb
     family.update, family.from_coordinates = update, from_coordinates

@@ -70,8 +70,9 @@ cdef inline void add_tail(
 
 
 cdef inline double log_reach(
-    const Mixture* m, Py_ssize_t j, double low, double high
+    const Mixture* m, Py_ssize_t j, double low, double high, double _size, double* anchor
 ) noexcept nogil:
+    anchor[0] = low
     return log_one_minus_exp(positive_rate(m, j) * (high - low)) - rate_of(m, j).log
 
 

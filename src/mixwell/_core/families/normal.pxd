@@ -3,7 +3,7 @@
 μ ~ N(loc, sd²), and σ² ~ InvGamma(shape, scale) given σ² >= floor.
 Coordinates: μ and log(σ² - floor).
 """
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
 
 from mixwell._core.families.cells cimport (
     location_is_free, log_excess, log_hyperprior, n_cells, owns_variance, sharers, update_scale,
@@ -153,11 +153,12 @@ cdef inline void add_tail(
 
 
 cdef inline double log_reach(
-    const Mixture* m, Py_ssize_t j, double low, double high
+    const Mixture* m, Py_ssize_t j, double low, double high, double _size, double* anchor
 ) noexcept nogil:
+    cdef double mean = (<Normal*>m.parameters)[j].mean
     cdef double inverse_sd = (<NormalConstants*>m.constants)[j].inverse_sd
-    cdef NormalInterval z = standardise(low, high, (<Normal*>m.parameters)[j].mean, inverse_sd)
-    return log(scaled_mass(z)) - log(inverse_sd)
+    anchor[0] = low if mean <= low else high if mean >= high else NAN
+    return log(scaled_mass(standardise(low, high, mean, inverse_sd))) - log(inverse_sd)
 
 
 cdef inline Moments truncated(

@@ -6,7 +6,7 @@ from mixwell._core.families.linear cimport (
     split_column,
 )
 from mixwell._core.families.rates cimport Rate, describe_rates, rate_log_ratio, rate_of
-from mixwell._core.maths.counts cimport Law, span_total, span_value
+from mixwell._core.maths.counts cimport Law, log_span_reach, span_total, span_value
 from mixwell._core.maths.elementary cimport times, vector_log
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.maths.special cimport deviance, log_factorial, stirling_remainder
@@ -73,6 +73,12 @@ cdef inline void log_probability(const Mixture* m, Tile* tile) noexcept nogil:
     log_span_probabilities(m, tile, law_of)
 
 
+cdef inline double log_reach(
+    const Mixture* m, Py_ssize_t j, double low, double high, double size, double* anchor
+) noexcept nogil:
+    return log_span_reach(law_of(m, j, size), low, high, anchor)
+
+
 cdef inline Moments truncated(
     const Mixture* m, Py_ssize_t j, double low, double high, double size, Generator* rng
 ) noexcept nogil:
@@ -102,6 +108,6 @@ cdef inline void describe_poisson(Family* family) noexcept nogil:
     describe_rates(family)
     family.whole = True
     family.add_log_density, family.log_ratio = add_log_density, log_ratio
-    family.log_probability, family.truncated = log_probability, truncated
-    family.truncated_total = truncated_total
+    family.log_probability, family.log_reach = log_probability, log_reach
+    family.truncated, family.truncated_total = truncated, truncated_total
     family.accumulate, family.absorb = accumulate, absorb

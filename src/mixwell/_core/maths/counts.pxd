@@ -142,6 +142,13 @@ cdef inline double log_span_probability(Law law, double low, double high) noexce
     return smaller(top + log(sum_span(law, low, high).mass), 0)
 
 
+cdef inline double log_span_reach(Law law, double low, double high, double* anchor) noexcept nogil:
+    """log(P / f(anchor))."""
+    cdef Span span = sum_span(law, low, high)
+    anchor[0] = span.anchor
+    return log(span.mass)
+
+
 cdef inline double span_value(Law law, double low, double high, Generator* rng) noexcept nogil:
     """A draw from the interval, or with no generator its mean."""
     cdef Span span

@@ -1,5 +1,5 @@
 """From observations to a tile's log joint, log π_j f_j(x), for any family."""
-from libc.math cimport INFINITY, NAN, fabs
+from libc.math cimport INFINITY, fabs
 
 from mixwell._core.maths.elementary cimport larger, smaller
 from mixwell._core.tiles.layout cimport padded_rows
@@ -131,15 +131,6 @@ cdef inline void add_log_weights(const Mixture* m, Tile* tile, bint inform) noex
             )
 
 
-cdef inline double nearer_end(
-    const Mixture* m, Py_ssize_t j, double low, double high
-) noexcept nogil:
-    """The end of an interval that faces component j's mode, or NaN if the mode lies within."""
-    cdef double mode = 0
-    m.family.summit(m, j, &mode)
-    return low if mode <= low else high if mode >= high else NAN
-
-
 cdef inline double log_odds(
     const Mixture* m, Tile* tile, Py_ssize_t i, Py_ssize_t j, Py_ssize_t r
 ) noexcept nogil:
@@ -149,9 +140,10 @@ cdef inline double log_odds(
     """
     if not (tile.censored and tile.values[i] < tile.upper[i]):
         return m.family.log_ratio(m, tile, i, j, r)
-    cdef double low = tile.values[i], high = tile.upper[i]
-    cdef double end = nearer_end(m, j, low, high)
-    if end != nearer_end(m, r, low, high):  # the two have no common part to cancel
+    cdef double low = tile.values[i], high = tile.upper[i], end = 0, other_end = 0
+    cdef double reach = m.family.log_reach(m, j, low, high, tile.size[i], &end)
+    reach -= m.family.log_reach(m, r, low, high, tile.size[i], &other_end)
+    if end != other_end:  # the two have no common part to cancel
         return (
             (tile.joint[j * tile.stride + i] - m.log_weights[j])
             - (tile.joint[r * tile.stride + i] - m.log_weights[r])
@@ -159,7 +151,7 @@ cdef inline double log_odds(
     tile.values[i] = end
     cdef double ratio = m.family.log_ratio(m, tile, i, j, r)
     tile.values[i] = low
-    return ratio + (m.family.log_reach(m, j, low, high) - m.family.log_reach(m, r, low, high))
+    return ratio + reach
 
 
 cdef inline bint can_rescue(const Mixture* m, const Tile* tile, Py_ssize_t i) noexcept nogil:
@@ -169,7 +161,7 @@ cdef inline bint can_rescue(const Mixture* m, const Tile* tile, Py_ssize_t i) no
         return True
     if tile.values[i] == tile.upper[i]:
         return fabs(tile.values[i]) < INFINITY
-    return tile.values[i] < tile.upper[i] and m.family.log_reach != NULL
+    return tile.values[i] < tile.upper[i]
 
 
 cdef inline void rescue(const Mixture* m, Tile* tile, Py_ssize_t i) noexcept nogil:
