@@ -306,3 +306,29 @@ def test_memory_is_the_result_and_little_more(call):
         assert tracemalloc.get_traced_memory()[1] < result.nbytes + 4e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("low", "width"), [(1.3, 0.01), (0.77, 0.003), (-3.1, 0.02)])
+def test_expect_finds_a_narrow_window(low, width):
+    found = mw.Mixture([1], mw.Normal(0, sd=1)).expect(lambda x: (x > low) & (x < low + width))
+    assert found == pytest.approx(stats.norm.cdf(low + width) - stats.norm.cdf(low), rel=1e-9)
+
+
+@pytest.mark.parametrize("given", [None, mw.Interval()])
+def test_expect_steps_over_a_pole_at_a_round_number(given):
+    exact = mp.quad(lambda x: mp.log(abs(x)) * mp.npdf(x, 1), [-20, 0, 1, 20])
+    found = mw.Mixture([1], mw.Normal(1, sd=1)).expect(lambda x: np.log(abs(x)), given)
+    assert found == pytest.approx(float(exact), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("record", "function"),
+    [
+        (mw.Normal(np.zeros((1, 8)), sd=1), lambda x: x[:, 0] > 3),
+        (mw.Normal(np.zeros((1, 2)), sd=1), lambda x: abs(x[:, 0] - 0.08) < 0.07),
+        (mw.Poisson([[30, 5]]), lambda x: np.exp(2 * x[:, 0])),
+    ],
+)
+def test_expect_refuses_what_its_grid_would_miss(record, function):
+    with pytest.raises(ValueError, match="average it over draws"):
+        mw.Mixture([1], record).expect(function)

@@ -27,6 +27,7 @@ _EXACT_TERMS = 2**18  # of a discrete sum; a slower tail is smooth enough to int
 _NEGLIGIBLE = 1e-300  # a relative density at which the function is no longer called
 _TOLERANCE = 1e-13
 _ACCEPTABLE = 1e-6
+_ASKEW = 0.5**0.1  # keeps nodes off round numbers, where functions have their poles
 _EPSILON = np.finfo(np.float64).eps
 
 
@@ -150,7 +151,7 @@ def _integrate_outward(
         return log_mass, mean
     a, b = start[some, None], end[some, None]
     length, direction = np.abs(b - a), np.sign(b - a)
-    unit = np.minimum(scale[some, None], length)
+    unit = _ASKEW * np.minimum(scale[some, None], length)
     first, last = np.nextafter(a, b), np.nextafter(b, a)  # the function may have a pole at an end
     least, most = np.minimum(first, last), np.maximum(first, last)
 

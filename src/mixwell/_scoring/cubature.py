@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .._arguments import Floats
 from .._input.blocks import BLOCK
 from .averages import Function, NoAverage, average
+from .joint import weighted_sum
 from .laws import Law, law_of
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ Rule: TypeAlias = tuple[Floats, Floats]  # nodes and weights
 _MOST_POINTS = 2**22
 _HIGHEST_ORDER = 64
 _AGREEMENT = 1e-9
+_FEW_VALUES = 64
 
 
 def mean_over_gaps(
@@ -40,15 +42,58 @@ def mean_over_gaps(
     columns = rest._schema.columns
     sizes = None if size is None else np.array([size])
     if columns == 1:
-        end = np.array([np.inf])
-        return average(law_of(rest, 0), completed, -end, end, sizes)[1].item()
+        return _over_line(law_of(rest, 0), completed, sizes, bool(gaps.all()))
     if rest._schema.discrete:
-        return _apply([_listing(law_of(rest, 0, c), sizes) for c in range(columns)], completed)[0]
+        return _over_lattice([law_of(rest, 0, c) for c in range(columns)], completed, sizes)
+    return _over_space(rest, completed)
+
+
+def _over_line(law: Law, function: Function, size: Any, closely: bool) -> float:
+    """Taken `closely`, in many pieces, a narrow feature is not lost between the nodes."""
+    cuts = law.centre + law.scale * np.linspace(-4, 4, 65 if closely and not law.discrete else 0)
+    inside = np.unique(cuts[(cuts > law.support[0]) & (cuts < law.support[1])])
+    edges = np.r_[-np.inf, inside if len(np.unique(cuts)) == len(cuts) else [], np.inf]
+    log_mass, means = average(law, function, edges[:-1], edges[1:], size)
+    shares = np.exp(log_mass - log_mass.max()) if len(means) > 1 else np.ones(1)
+    return float(weighted_sum(shares, means) / shares.sum())
+
+
+def _over_lattice(laws: list[Law], function: Function, size: Any) -> float:
+    rules = [_listing(law, size) for law in laws]
+    total, magnitude = _apply(rules, function)
+    # A function that grows quickly can still matter where the listings were cut off.
+    for c, (law, (values, p)) in enumerate(zip(laws, rules, strict=True)):
+        ends = np.isin(values, values[[0, -1]]) & ~np.isin(values, np.hstack(law.bounds(size)))
+        if law.table is None and ends.any():
+            face = [*rules[:c], (values[ends], p[ends]), *rules[c + 1 :]]
+            if _apply(face, function)[1] > _AGREEMENT * magnitude:
+                raise NoAverage
+    return total
+
+
+def _over_space(alone: Mixture, function: Function) -> float:
+    """By two Gauss rules, which must agree."""
+    record: Any = alone._record
+    columns, exponential = alone._schema.columns, record.family == "exponential"
     order = min(_HIGHEST_ORDER, int((_MOST_POINTS / 4) ** (1 / columns) + 1e-9))
     if order < 3:
         raise NoAverage
-    (fine, magnitude), (coarse, _) = (_gauss(rest, completed, n) for n in (order, order - 1))
-    if abs(fine - coarse) > _AGREEMENT * magnitude:
+    if exponential:
+        origin, factor = 0, np.diag(record.mean[0])
+    else:
+        origin = record.mean[0]
+        factor = np.diag(record.sd[0]) if record.family == "normal" else record._cholesky[0]
+
+    def of_standard(standard: Floats) -> Floats:
+        return function(origin + standard @ factor.T)
+
+    (fine, magnitude), (coarse, _) = (
+        _apply([_gauss_rule(exponential, n)] * columns, of_standard) for n in (order, order - 1)
+    )
+    # Both rules can miss a step. A function with steps shows itself by taking few values.
+    heights = np.unique(of_standard(_scattered(exponential, columns)))
+    steps = heights[-1] - heights[0] if 1 < len(heights) <= _FEW_VALUES else 0
+    if max(abs(fine - coarse), steps) > _AGREEMENT * magnitude:
         raise NoAverage
     return fine
 
@@ -74,16 +119,11 @@ def _conditional(mixture: Mixture, j: int, row: Floats, gaps: NDArray[np.bool_])
     return mixture._from_packed(schema, np.zeros(1), parameters)
 
 
-def _gauss(alone: Mixture, function: Function, order: int) -> tuple[float, float]:
-    record: Any = alone._record
-    exponential = record.family == "exponential"
-    if exponential:
-        origin, factor = 0, np.diag(record.mean[0])
-    else:
-        origin = record.mean[0]
-        factor = np.diag(record.sd[0]) if record.family == "normal" else record._cholesky[0]
-    rules = [_gauss_rule(exponential, order)] * len(factor)
-    return _apply(rules, lambda standard: function(origin + standard @ factor.T))
+@cache
+def _scattered(exponential: bool, columns: int) -> Floats:
+    """Fixed points, spread twice as widely as standard exponential or normal variables."""
+    rng = np.random.default_rng(0)
+    return 2 * (rng.standard_exponential if exponential else rng.standard_normal)((4096, columns))
 
 
 @cache
