@@ -127,3 +127,22 @@ def test_far_discrete_tails(listed):
         close(m.log_probability(event), -881.76022942436246)
     m = mw.Mixture([1], [stats.binom(5000, 0.3)] if listed else mw.Binomial(0.3, trials=5000))
     close(m.log_probability(mw.Interval(high=2)), -1768.7273427123517)
+
+
+@pytest.mark.parametrize("weights", [[5e-324, 1], [1e-300, 1e300]])
+def test_a_weight_too_small_to_normalise_still_counts(weights):
+    found = mw.Mixture(weights, mw.Normal([0, 100], sd=1)).log_posterior(0)
+    assert_allclose(found, [0, np.log(weights[1]) - np.log(weights[0]) - 5000], rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [mw.Poisson([[1, 2, 3], [6, 5, 4]]), mw.MultivariateNormal(np.eye(2, 3), np.eye(3) + 1)],
+)
+def test_imputing_any_layout_gives_what_each_row_gets_alone(record):
+    mixture = mw.Mixture([1, 2], record)
+    x = mixture.sample((5, 8), rng=0).astype(float)
+    x[np.random.default_rng(0).random(x.shape) < 0.3] = np.nan
+    expected = [[mixture.impute(row) for row in rows] for rows in x]
+    for form in x, np.asfortranarray(x), x[::-1].repeat(2, -1)[::-1, :, ::2]:
+        assert_allclose(mixture.impute(form), expected, rtol=1e-14)

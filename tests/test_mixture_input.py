@@ -259,6 +259,7 @@ UNIT = mw.Normal(0, sd=1)
         (lambda: mw.Normal([0, 1], variance=[1, 0]), r"variance\[1\] is 0"),
         (lambda: mw.Normal([0, np.nan], sd=1), r"mean\[1\] is nan"),
         (lambda: mw.Exponential(0), "rate must be positive"),
+        (lambda: mw.Exponential(1e-305), "at least 1e-300"),
         (lambda: mw.Bernoulli([0.5, 1.1]), r"p\[1\] is 1.1"),
         (lambda: mw.Categorical([[0.5, 0.6]]), "sum of p"),
         (lambda: mw.MultivariateNormal([[0, 0]], [[1, 2], [2, 1]]), "positive definite"),

@@ -17,7 +17,7 @@ from ._core import scoring
 from ._core.model import Model
 from ._core.outputs import DRAW, LOG_POSTERIOR, LOGPDF, MODE, POSTERIOR
 from ._immutable import Immutable, frozen, spell
-from ._input import normalise_weights
+from ._input import normalise_weights, real_array
 from ._limits import MAX_COMPONENTS
 from ._observations import FLOAT64, Observations
 from ._schema import Schema
@@ -59,7 +59,7 @@ class Mixture(Immutable):
     _parameters: Floats  # (k, factors, size), as the compiled Model takes them
 
     def __init__(self, weights: ArrayLike, components: Components | Sequence[Any]) -> None:
-        weights = normalise_weights(weights)
+        given, weights = weights, normalise_weights(weights)
         if weights.ndim != 1 or len(weights) > MAX_COMPONENTS:
             raise ValueError(
                 f"weights must have shape (k,), with k at most {MAX_COMPONENTS:,}, "
@@ -68,11 +68,15 @@ class Mixture(Immutable):
         if not isinstance(components, Components):
             components = Distributions.of(components)
         record = components._expand(len(weights))
+        log_weights = log(weights)
+        if (faint := weights < 1e-300).any():  # a share that underflows still has a logarithm
+            logs = log(real_array("weights", given).astype(np.float64))
+            log_weights[faint] = (logs - logs.max())[faint] + log_weights.max()
         self._store(
             weights=weights,
             _record=record,
             _schema=Schema.of(record),
-            _log_weights=log(weights),
+            _log_weights=log_weights,
             _parameters=record._pack(),
         )
 

@@ -24,7 +24,8 @@ class Exponential(Components):
 
     def __init__(self, rate: ArrayLike) -> None:
         rate = read_parameter("rate", rate)
-        require("rate", rate, (rate > 0) & (rate < np.inf), "positive and finite")
+        valid = (rate >= 1e-300) & (rate < np.inf)
+        require("rate", rate, valid, "positive and finite, at least 1e-300")
         self._store(rate=rate)
 
     @property
