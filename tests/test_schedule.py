@@ -144,3 +144,11 @@ def test_threads_change_no_choice():
     one, two = (mw.gibbs(x, 2, rng=0, workers=workers) for workers in (1, 2))
     assert one.warmup > 200
     np.testing.assert_array_equal(one.draws["mean"], two.draws["mean"])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_spare_components_do_not_get_a_move_that_is_dearer_than_sweeps(seed, iterations):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(400, 2)) + 5 * (rng.random((400, 1)) < 0.3)
+    assert mw.gibbs(x, 4, rng=seed).converged
+    assert sum(walker.cost * count for walker, count in iterations.items()) < 4e9

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -31,10 +31,25 @@ _TRUSTED_SPAN = 50  # a run that is this many of them long can measure one
 _NEARLY_NORMAL = 2.5  # the most that a tuned move leaves in a nearly normal posterior
 # Estimated nanoseconds:
 _BUDGET = 2e9  # for thinning, unless the draws alone cost a tenth of that
+_CEILING = 1e10  # even then, unless that is less than _MOST_SWEEPS for each draw
 _THREAD_COST = 4e5  # the least work that repays starting threads
 # Others:
 _ENOUGH = 0.65  # the share of the intended effective size at which a run may stop
+_MOST_SWEEPS = 20
 _MOST_WATCHED = 256  # numbers whose mixing the pilot measures
+
+
+class _Record(NamedTuple):
+    """How one way of running has done so far."""
+
+    autocorrelation: float
+    span: int
+    cost: float  # of a draw
+    hoped_cost: float  # the same, if the span was long enough to see all the autocorrelation
+
+    @property
+    def has_mixed(self) -> bool:
+        return self.autocorrelation <= self.span / 8
 
 
 class Schedule:
@@ -56,6 +71,7 @@ class Schedule:
         self._autocorrelation = 1.0  # integrated, in iterations, of the slowest parameter
         self._span = 0  # iterations of the run that measured it
         self._longest_warmup = math.inf
+        self._budget, self._length = _BUDGET, max(draws, 1000)  # a shorter run is thinned no more
         self._goal = min(SAFE_BULK_SIZE, 0.8 * draws * len(starts))  # effective draws
         self.warmup = 0  # iterations of each chain so far
 
@@ -80,23 +96,57 @@ class Schedule:
 
     def _consider_move(self, thin: int | None) -> None:
         """Turn the move on if it gives effective draws more cheaply than sweeps do."""
-        least_cost = (thin or 1) * sum(walker.cost_with_move for walker in self._walkers)
-        if self._cost_of_draw(thin) < 4 * least_cost:  # a close call deserves better evidence
+        move_cost = sum(walker.cost_with_move for walker in self._walkers)
+        least_cost, tuning = (thin or 1) * move_cost, sum(self._lengths(_WINDOWS)) * move_cost
+        close_call = self._cost_of_draw(thin) < 4 * least_cost
+        if close_call or _TRUSTED_SPAN * self._autocorrelation * self._cost < tuning:
             self._measure_further()
-        plain_cost, plain = self._cost_of_draw(thin), (self._autocorrelation, self._span)
-        if plain_cost <= 1.3 * least_cost or not self._adapt(_WINDOWS, 1):
+        plain = self._record(thin)
+        if plain.cost <= 1.3 * least_cost or not self._adapt(_WINDOWS, 1):
             return
-        if self._autocorrelation > _NEARLY_NORMAL and self._prefers_move(2 * plain_cost, thin):
-            # Long trajectories cross a curved posterior where short ones diffuse.
-            self._adapt(_LATER_WINDOWS, 2 if self._autocorrelation < 4 * _NEARLY_NORMAL else 3)
-        if not self._prefers_move(plain_cost, thin):
-            self._autocorrelation, self._span = plain
-            for walker in self._walkers:
-                walker.stop_moving()
+        plain = self._retry_sweeps(plain, thin)
+        # Long trajectories cross a curved posterior where short ones diffuse.
+        stretch = 2 if self._autocorrelation < 4 * _NEARLY_NORMAL else 3
+        if self._autocorrelation > _NEARLY_NORMAL and self._may_repay(stretch, plain, thin):
+            self._adapt(_LATER_WINDOWS, stretch)
+            plain = self._retry_sweeps(plain, thin)
+        if not self._prefers_move(plain, thin):
+            if plain.has_mixed:  # sweeps may spend what the move would have
+                self._budget = max(_BUDGET, self._cost * self.thin() * self._length)
+            self._switch(plain, moving=False)
 
-    def _prefers_move(self, plain_cost: float, thin: int | None) -> bool:
-        """If neither way has mixed in the time given, the move is the better bet."""
-        return self._cost_of_draw(thin) <= plain_cost or self._autocorrelation > _TRIAL / 8
+    def _may_repay(self, stretch: float, plain: _Record, thin: int | None) -> bool:
+        """Whether longer trajectories are affordable, and either promising or cheap to try."""
+        cost = stretch * self._cost
+        cheap = 4 * cost * (sum(_LATER_WINDOWS) + _TRIAL) < plain.cost * self._draws
+        affordable = cost * self._length <= self._ceiling
+        return affordable and (cheap or self._prefers_move(plain, thin, 2))
+
+    def _retry_sweeps(self, plain: _Record, thin: int | None) -> _Record:
+        """Spare components make the move dear, and then sweeps deserve more than their pilot."""
+        move = self._record(thin)
+        if move.cost > plain.hoped_cost:
+            self._switch(plain, moving=False)
+            self._measure_further()
+            plain = self._record(thin)
+            self._switch(move, moving=True)
+        return plain
+
+    def _record(self, thin: int | None) -> _Record:
+        hoped_cost = self._cost * (thin or self._thin_for(self._autocorrelation))
+        return _Record(self._autocorrelation, self._span, self._cost_of_draw(thin), hoped_cost)
+
+    def _switch(self, record: _Record, *, moving: bool) -> None:
+        self._autocorrelation, self._span = record.autocorrelation, record.span
+        for walker in self._walkers:
+            walker.set_moving(moving)
+
+    def _prefers_move(self, plain: _Record, thin: int | None, slack: float = 1) -> bool:
+        """If neither way has mixed in the time given, the move is the better bet, if affordable."""
+        move = self._record(thin)
+        if not (move.has_mixed or plain.has_mixed):
+            return self._cost * self._length <= self._ceiling
+        return move.cost <= slack * plain.cost
 
     def _cost_of_draw(self, thin: int | None) -> float:
         """A stated `thin` that falls short is charged for the effective draws that it loses."""
@@ -107,15 +157,17 @@ class Schedule:
 
     def _adapt(self, windows: tuple[int, ...], stretch: float) -> bool:
         """Tune the move and see how it mixes, if there is room."""
-        size = self._walkers[0].space.size  # a larger metric needs more draws
-        lengths = [max(window, min(size * window // 40, 2 * size)) for window in windows[:-1]]
-        lengths.append(windows[-1])
+        lengths = self._lengths(windows)
         if not self._has_room(sum(lengths) + _TRIAL):
             return False
         self._each(lambda walker: walker.adapt(lengths, stretch, self._progress), sum(lengths))
         self.warmup += sum(lengths)
         self._measure(_TRIAL)
         return True
+
+    def _lengths(self, windows: tuple[int, ...]) -> list[int]:
+        size = self._walkers[0].space.size  # a larger metric needs more draws
+        return [*(max(n, min(size * n // 40, 2 * size)) for n in windows[:-1]), windows[-1]]
 
     def _discard(self, count: int) -> None:
         if count > 0:
@@ -126,7 +178,7 @@ class Schedule:
         """Lengthen the pilot until it can be trusted. A slow chain forgets its start meanwhile."""
         while True:
             wanted = _TRUSTED_SPAN * (self._autocorrelation - 1)
-            span = min(1.5 * wanted, max(self._draws, 1000) * self._most_thin / 8)
+            span = min(1.5 * wanted, self._length * self._most_thin / 8)
             thin = int(min(span, self._longest_warmup - self.warmup) / _PILOT)
             if wanted <= self._span or thin * _PILOT < 2 * self._span:
                 return
@@ -156,12 +208,18 @@ class Schedule:
         return max(1, round(1.5 * (autocorrelation - 1) * math.atanh(share)))
 
     @property
+    def _ceiling(self) -> float:
+        sweep_cost = sum(walker.sweep_cost for walker in self._walkers)
+        return max(_CEILING, _MOST_SWEEPS * sweep_cost * self._length)
+
+    @property
     def _most_thin(self) -> int:
-        return max(10, self._affordable_thin)
+        granted = min(10, self._ceiling / (self._cost * self._length))
+        return int(max(1, granted, self._budget / (self._cost * self._length)))
 
     @property
     def _affordable_thin(self) -> int:
-        return int(_BUDGET / (self._cost * max(self._draws, 1000)))
+        return int(_BUDGET / (self._cost * self._length))
 
     def thin(self) -> int:
         return min(self._thin_for(self._autocorrelation), self._most_thin)

@@ -19,19 +19,20 @@ MOST_COORDINATES = 600  # past this, a dense metric costs more than the move gai
 _SLICE_EVALUATIONS = 12  # for one coordinate
 _REPORT_COST = 2e8  # estimated nanoseconds between reports of progress
 _SWEEP_PERIODS = 8, 64  # the least and most iterations between sweeps, where those are dear
+_PLAIN = 0, 1  # trajectories in an iteration, and iterations between sweeps
 
 
-def _update_cost(model: Model, size: int) -> float:
+def update_cost(model: Model, size: int) -> float:
     return 40.0 * (model.log_weights.size + size)
 
 
 def _slice_cost(dataset: Dataset, model: Model, size: int) -> float:
-    return _SLICE_EVALUATIONS * size * (dataset.cost(model, LIKELIHOOD) + _update_cost(model, size))
+    return _SLICE_EVALUATIONS * size * (dataset.cost(model, LIKELIHOOD) + update_cost(model, size))
 
 
 def prefers_slices(dataset: Dataset, model: Model, size: int) -> bool:
     """A sweep draws a value for each observation in an interval, however many are counted."""
-    sweep_cost = dataset.cost(model, HARD) + _update_cost(model, size)
+    sweep_cost = dataset.cost(model, HARD) + update_cost(model, size)
     return 0 < _slice_cost(dataset, model, size) < sweep_cost
 
 
@@ -44,13 +45,14 @@ class Walker:
         self._dataset, self._sketch = target.dataset, target.sketch
         self._precise = target.precise
         model, size = self.chain.model, self.space.size
-        self._update_cost = _update_cost(model, size)
+        self._update_cost = update_cost(model, size)
         self._exact_cost = self._dataset.cost(model, LIKELIHOOD)
         self.sweep_cost = self._dataset.cost(model, HARD) + self._update_cost
         slicing = target.counted and prefers_slices(self._dataset, model, size)
         self.sweep_cost = _slice_cost(self._dataset, model, size) if slicing else self.sweep_cost
         self.transition = Transition(self.space, self._dataset, slicing)
         self._steps = 3.0  # in a trajectory
+        self._tuned = _PLAIN
 
     @property
     def cost(self) -> float:
@@ -115,9 +117,12 @@ class Walker:
             spare = 0 if self._sketch is self._dataset else self._exact_cost / self._step_cost
             transition.trajectories = int(np.clip(spare / (4 * self._steps), 1, 4))
             transition.sweep_period = self._period
+            self._tuned = transition.trajectories, transition.sweep_period
 
-    def stop_moving(self) -> None:
-        self.transition.trajectories, self.transition.sweep_period = 0, 1
+    def set_moving(self, moving: bool) -> None:
+        """Switch between plain sweeps and the move as it was last tuned."""
+        transition = self.transition
+        transition.trajectories, transition.sweep_period = self._tuned if moving else _PLAIN
 
     def _discrepancy(self, origin: Floats, spread: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of the exact log likelihood less the sketch's.
