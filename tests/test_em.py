@@ -1,5 +1,7 @@
 """em against published optima, scikit-learn and closed forms."""
 
+import sys
+
 import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
@@ -99,3 +101,13 @@ def test_init_chooses_a_mode_unless_there_are_starts_too():
     assert mw.em(y, 2, starts=5, **model).mixture.components.mean == pytest.approx(
         [10, 50], abs=0.5
     )
+
+
+@pytest.mark.filterwarnings("ignore::mixwell.ConvergenceWarning")
+def test_a_ridge_in_tiny_data_is_not_followed_for_long(monkeypatch):
+    module, allowed = sys.modules["mixwell._fitting.em"], []
+    climb = module.climb
+    monkeypatch.setattr(module, "climb", lambda *args: allowed.append(args[2]) or climb(*args))
+    x = np.random.default_rng(0).normal(size=(21, 7))
+    mw.em(np.where(np.tile(np.eye(7), (3, 1)), x, np.nan), 3, nan_policy="omit", rng=0)
+    assert max(allowed) < 10_000

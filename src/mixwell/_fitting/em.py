@@ -24,13 +24,15 @@ from .problem import Problem
 from .specification import ModelOptions, PackedPrior
 from .starts import find_modes
 from .target import Point, Target, read_start
+from .walker import update_cost
 
 if TYPE_CHECKING:
     from .._arguments import Seed
 
 _MOST_STARTS = 100_000
-_BUDGET = 2e10  # estimated nanoseconds for the last climb, unless that allows too few cycles
-_CYCLES = 300, 20_000
+_CYCLES = 300, 20_000  # the least and most that the last climb is allowed
+_BUDGET = 2e10  # estimated nanoseconds for it, between those
+_SMALL_BUDGET, _AMPLE_CYCLES = 2e8, 5000  # more cycles than these must be cheap
 
 
 class EMResult(Immutable):
@@ -89,8 +91,7 @@ def maximise(
     if starts or not points:
         points = points + _finalists(target, starts, key)
     point = points[0] if len(points) == 1 else _highest(target, points, threads)
-    cost = dataset.cost(target.chain(point).model, SOFT)
-    cycles = int(np.clip(_BUDGET / (3 * cost), *_CYCLES))
+    cycles = _most_cycles(target, point)
     point, height, converged = _climb_to_mode(target, point, cycles, threads)
     if height == -np.inf:
         raise UndefinedPosteriorError(
@@ -108,6 +109,13 @@ def maximise(
         bic=specification.n_free * math.log(dataset.total_count) - 2 * log_likelihood,
         converged=problem is None,
     )
+
+
+def _most_cycles(target: Target, point: Point) -> int:
+    model = target.chain(point).model
+    cost = 3 * (target.dataset.cost(model, SOFT) + update_cost(model, point.parameters.size))
+    cycles = max(min(_BUDGET / cost, _AMPLE_CYCLES), _SMALL_BUDGET / cost)
+    return int(np.clip(cycles, *_CYCLES))
 
 
 def _finalists(target: Target, starts: int | None, key: int) -> list[Point]:
