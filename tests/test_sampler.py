@@ -87,7 +87,7 @@ def test_new_data_is_copied_and_kept():
         {"data": [1.0, np.nan]},
         {"data": [1.0, np.inf]},
         {"data": [1.0, 1e200]},
-        {"data": []},
+        {"data": 1.0},
         {"data": np.ones((3, 2))},
         {"data": ["a"]},
         {"data": X[:7], "labels_out": np.empty(50, np.int64)},
@@ -156,3 +156,29 @@ def test_a_stored_pickle_of_format_1_resumes():
     fresh.sweep(3)
     assert stored.state["generator"] == fresh.state["generator"]
     assert_allclose(stored.state["parameters"], fresh.state["parameters"], rtol=1e-12)
+
+
+def test_with_no_new_rows_a_sweep_draws_from_the_prior():
+    sampler, means = mw.Sampler(X[:50], 2, prior=PRIOR, rng=0), []
+    for _ in range(1000):
+        sampler.sweep(data=[], labels_out=np.empty(0, np.int64))
+        means.append(sampler.mixture.components.mean)
+    assert_allclose([np.mean(means), np.std(means)], [0, 10], atol=0.8)
+
+
+def test_new_data_may_be_a_column():
+    flat, column = (mw.Sampler(X[:50], 2, prior=PRIOR, rng=0) for _ in range(2))
+    flat.sweep(data=X[50:80])
+    column.sweep(data=X[50:80, None])
+    assert flat.state == column.state
+
+
+@pytest.mark.parametrize("family", ["multivariate_normal", "normal", "categorical"])
+def test_init_is_matched_to_a_frame_by_name(family):
+    values = np.random.default_rng(0).integers(0, [2, 3, 5], (200, 3))
+    frame = pytest.importorskip("pandas").DataFrame(values, columns=list("abc"))
+    init = mw.em(frame, 2, family, rng=0).mixture
+    start = mw.Sampler(frame[list("cab")], 2, family, init=init).mixture
+    assert_allclose(start.logpdf(frame), init.logpdf(frame), rtol=1e-9)
+    with pytest.raises(ValueError, match="init must have the columns"):
+        mw.Sampler(frame.rename(columns={"a": "z"}), 2, family, init=init)

@@ -125,6 +125,8 @@ class Sampler:
 
     def _read(self, data: Any) -> Observations:
         self._require_stated_prior()
+        if type(data) is np.ndarray and data.shape[1:] == (1,) and not self._schema.vector:
+            data = data[:, 0]
         return self._schema.read(data, self._specification.nan_policy, "data")
 
     def _require_stated_prior(self) -> None:
@@ -166,8 +168,9 @@ class Sampler:
 
     def _replace_data(self, new: Observations) -> None:
         schema, old = self._schema, self._observations
-        schema.check_rows(new, "data")
-        if schema.levels is None:
+        if new.shape != (0,):  # a group may be empty; its parameters then come from the prior
+            schema.check_rows(new, "data")
+        if schema.levels is None and len(new.values):
             least, greatest = extremes(new, None)
             check_scale(schema, np.maximum(-least, greatest), smallest=-np.inf)
         if (self._counts is not None or self._labels is not None) and new.shape != old.shape:
