@@ -143,3 +143,20 @@ def test_other_causes_are_named():
         mw.gibbs(Y, 4, warmup=100, thin=1, rng=0)
     with pytest.warns(mw.ConvergenceWarning, match="too short"):
         mw.gibbs(Y, 2, draws=20, rng=0)
+
+
+@pytest.mark.parametrize(("n", "sd", "gap"), [(300, 1, 3), (3000, 1, 2.5), (50_000, 3, 12)])
+def test_whole_numbers_do_not_each_get_a_component(n, sd, gap):
+    rng = np.random.default_rng(0)
+    x = np.round(rng.normal(0, sd, n) + gap * (rng.random(n) < 0.4))
+    assert mw.infer_k(x, rng=0).mode == 2
+    exact, binned = (
+        mw.em(data, 2, prior="flat", rng=0).mixture.components.variance
+        for data in (x, mw.Interval(x - 0.5, x + 0.5))
+    )
+    np.testing.assert_allclose(exact, binned + 1 / 12, rtol=0.05)  # Sheppard's correction
+
+
+def test_a_few_tied_values_still_get_a_component_each():
+    mixture = mw.em(np.repeat([0, 10, 20, 30], 200), 4, rng=0).mixture
+    np.testing.assert_allclose(mixture.components.mean, [0, 10, 20, 30], atol=0.1)

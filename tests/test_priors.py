@@ -170,7 +170,7 @@ def test_the_floor_of_tied_data():
     assert floor([5] * 20 + [9] * 20 + [1e6]) == pytest.approx(16 / 12)
     rng = np.random.default_rng(3)
     tenths = rng.integers(0, 9, (2, 100_000)) / 10
-    assert floor(tenths[0] + tenths[1]) == pytest.approx(0.01 / 12)  # ties but for rounding
+    assert 0.01 / 12 < floor(tenths[0] + tenths[1]) <= 0.01 / 2  # ties but for rounding
     rare = np.arange(1000) < 10
     assert 0 < floor(rare) < rare.var() / 2
 

@@ -35,7 +35,7 @@ class NormalPrior(Prior):
 
     For data of range R the defaults are N(midrange, R²), the shape 1, and the scale
     GammaPrior(0.2, 10 / R²). The floor is 0 if the variance's shape and scale are stated, and
-    otherwise h² / 12 for data recorded in steps of h.
+    otherwise h² / 12 for data recorded in steps of h, or up to h² / 2 if they are heavily tied.
     """
 
     _stored = ("mean_loc", "mean_sd", "variance_shape", "variance_scale", "variance_floor")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._arguments import Floats
 from .._schema import Schema
@@ -10,6 +11,9 @@ from .survey import Survey, check_scale
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _RUN = 8  # gaps in a run of distinct values that is too long to be a coincidence
+_TEETH = 4  # neighbouring tied values, of like counts, that show a rounded smooth density
+_FEW_VALUES = 5  # so few distinct values may well be point masses
+_HARMLESS_GAIN = 2.0  # in log likelihood
 _COLLINEAR_SHARE = 1e-6  # of its variance, left to a column that others determine
 
 
@@ -28,20 +32,45 @@ def midrange_and_range(schema: Schema, survey: Survey) -> tuple[Floats, Floats]:
 
 
 def variance_floors(survey: Survey, width: Floats) -> Floats:
-    """h² / 12 for each column: the variance of rounding to its resolution h."""
+    """h² / 12 for each column: the variance of rounding to its resolution h.
+
+    Where many rows tie on neighbouring steps, it is raised to `_comb_floor`.
+    """
     sample, floors = survey.sample, np.empty(len(width))
     # With no exact value the likelihood is bounded, and can tell of spreads within one bin.
     binned = sample.upper is not None and not (sample.values[:, 0] == sample.upper).any()
     for column, extent in enumerate(width.tolist()):
-        points = survey.points(column)
+        points, least = survey.points(column), 0.0
         if len(points) and points[0] < points[-1]:
             step = resolution(points) / (4 if binned else 1)
+            if sample.upper is None:
+                least = _comb_floor(points, step, survey.total_count / len(sample.values))
         elif survey.least[column] < survey.greatest[column]:  # the sample missed the rare others
             step = extent / survey.total_count**0.5
         else:
             step = extent
-        floors[column] = max(step, 1e-50 * extent) ** 2 / 12
+        floors[column] = max(max(step, 1e-50 * extent) ** 2 / 12, least)
     return floors
+
+
+def _comb_floor(points: Floats, step: float, rows_each: float) -> float:
+    """The least variance at which a comb of narrow components cannot beat one smooth component.
+
+    On a grid of step h, a normal density centred on a value sums to 1 + 2 exp(-2 π² σ² / h²),
+    not 1. Each of the m rows tied there gains that excess, which must not pay for a component.
+    """
+    gaps = points[1:] - points[:-1]
+    (last,) = (gaps > step / 2).nonzero()
+    if not _FEW_VALUES <= len(last) < len(gaps):
+        return 0.0
+    ties = sliding_window_view(np.diff(last, prepend=-1, append=len(gaps)), _TEETH)
+    adjacent = sliding_window_view(gaps[last] < 1.5 * step, _TEETH - 1).all(1)
+    tallest = ties.max(1)
+    smooth = adjacent & (ties.min(1) > 1) & (16 * ties.min(1) >= tallest)
+    if not smooth.any():
+        return 0.0
+    share = np.log(2 * rows_each * tallest[smooth].max() / _HARMLESS_GAIN) / (2 * np.pi**2)
+    return float(min(share * step**2, step**2 / 2, points.var() / 2))
 
 
 def resolution(points: Floats) -> float:
