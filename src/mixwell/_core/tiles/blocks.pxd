@@ -16,9 +16,10 @@ from mixwell._core.tiles.joint cimport log_densities, log_joint, start_rows
 from mixwell._core.tiles.labels cimport labels_to_weights
 from mixwell._core.tiles.layout cimport lay_out_for, padded_rows, set_rows
 from mixwell._core.tiles.lines cimport Sums, copy, fill, fold, moments_of
+from mixwell._core.tiles.prefetch cimport prefetch
 from mixwell._core.tiles.softmax cimport exponentiate, find_peaks, to_posterior
 from mixwell._core.types cimport (
-    LANES, Block, Faults, GatherJob, Mixture, Tile, cell_statistics, label_counts,
+    LANES, Ahead, Block, Faults, GatherJob, Mixture, Tile, cell_statistics, label_counts,
 )
 
 cdef extern from *:
@@ -165,10 +166,12 @@ cdef inline Sums ticket_sums(
     cdef double square[LANES]
     cdef double offset
     cdef bint chosen
+    cdef Ahead next_block = Ahead(<const char*>(x + rows), 8, 0)  # it is likely contested too
     cdef Py_ssize_t start, i
     for i in range(LANES):
         counts[i] = linear[i] = square[i] = 0
     for start from 0 <= start < rows by LANES:
+        prefetch(next_block, start, 0)
         for i in range(LANES):
             chosen = <uint32_t>tickets[start + i] - lowest < count
             offset = x[start + i] - centre if chosen else 0
