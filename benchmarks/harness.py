@@ -109,7 +109,8 @@ class Cell:
         if once > _SLOW:
             return once
         iterations = max(int(_ROUND / once), 1)
-        rounds = max(int(self._budget / (once * iterations)), 1 if QUICK else 2)
+        least = 1 if QUICK else 8 if once < _SLOW / 30 else 2  # fresh memory slows the first few
+        rounds = max(int(self._budget / (once * iterations)), least)
         return min(once, self._measure(group, who, call, rounds, iterations))
 
     def _measure(self, group, who, call, rounds, iterations):
