@@ -46,9 +46,15 @@ if cc.get_id() == 'gcc'
     '--param=large-function-growth=1000',
   )
 elif cc.get_id().startswith('clang')
-  # Left as calls, loops keep their flags as masked loads from NULL, which cost 20 times as much.
-  inlining = ['-mllvm', '-inlinehint-threshold=10000']
-  vector_flags += cc.has_multi_arguments(inlining) ? inlining : []
+  foreach option : [
+    # Left as calls, loops keep their flags as masked loads from NULL, which cost 20 times as much.
+    '-inlinehint-threshold=10000',
+    # A loop over lanes must reach the vectoriser whole, and may need many tests for overlap.
+    '-unroll-full-max-count=8',
+    '-runtime-memory-check-threshold=32',
+  ]
+    vector_flags += cc.has_multi_arguments('-mllvm', option) ? ['-mllvm', option] : []
+  endforeach
 endif
 
 foreach name : modules

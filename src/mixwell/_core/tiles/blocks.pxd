@@ -164,8 +164,7 @@ cdef inline Sums ticket_sums(
     cdef double counts[LANES]
     cdef double linear[LANES]
     cdef double square[LANES]
-    cdef double offset
-    cdef bint chosen
+    cdef double offset, chosen
     cdef Ahead next_block = Ahead(<const char*>(x + rows), 8, 0)  # it is likely contested too
     cdef Py_ssize_t start, i
     for i in range(LANES):
@@ -173,9 +172,9 @@ cdef inline Sums ticket_sums(
     for start from 0 <= start < rows by LANES:
         prefetch(next_block, start, 0)
         for i in range(LANES):
-            chosen = <uint32_t>tickets[start + i] - lowest < count
-            offset = x[start + i] - centre if chosen else 0
-            counts[i] += 1 if chosen else 0
+            chosen = <int32_t>(<uint32_t>tickets[start + i] - lowest < count)
+            offset = chosen * (x[start + i] - centre)
+            counts[i] += chosen
             linear[i] += offset
             square[i] += offset * offset
     return Sums(fold(counts), fold(linear), fold(square))
