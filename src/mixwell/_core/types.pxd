@@ -1,6 +1,7 @@
 """The structs that families, tile kernels and drivers share."""
 from libc.stdint cimport int64_t, uint64_t
 
+from mixwell._core.maths.counts cimport Law
 from mixwell._core.maths.generator cimport Generator
 
 cdef enum:
@@ -183,6 +184,8 @@ cdef struct Family:
     Moments (*truncated)(
         const Mixture* m, Py_ssize_t j, double low, double high, double size, Generator* rng
     ) noexcept nogil
+    # For counts: component j at a size, from which spans.pxd derives the entries for intervals.
+    Law (*law)(const Mixture* m, Py_ssize_t j, double size) noexcept nogil
     # For counts: the sum of many such draws.
     double (*truncated_total)(
         const Mixture* m, Py_ssize_t j, double low, double high, double size, double count,

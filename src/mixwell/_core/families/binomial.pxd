@@ -3,13 +3,13 @@ from libc.math cimport exp, log
 
 from mixwell._core.families.cells cimport location_is_free, n_cells
 from mixwell._core.families.linear cimport (
-    accumulate_linear, add_linear_terms, add_to_all, has_large_count, log_quotient,
-    log_span_probabilities, split_column,
+    accumulate_linear, add_linear_terms, add_to_all, has_large_count, log_quotient, split_column,
 )
 from mixwell._core.families.proportions cimport (
     describe_proportions, measure_outcomes, proportions_from_coordinates, update_proportions,
 )
-from mixwell._core.maths.counts cimport Law, log_span_reach, span_total, span_value
+from mixwell._core.families.spans cimport describe_spans
+from mixwell._core.maths.counts cimport Law
 from mixwell._core.maths.elementary cimport times, vector_log
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.maths.special cimport deviance, log_factorial, stirling_remainder
@@ -123,29 +123,6 @@ cdef inline Law law_of(const Mixture* m, Py_ssize_t j, double trials) noexcept n
     )
 
 
-cdef inline void log_probability(const Mixture* m, Tile* tile) noexcept nogil:
-    log_span_probabilities(m, tile, law_of)
-
-
-cdef inline double log_reach(
-    const Mixture* m, Py_ssize_t j, double low, double high, double size, double* anchor
-) noexcept nogil:
-    return log_span_reach(law_of(m, j, size), low, high, anchor)
-
-
-cdef inline Moments truncated(
-    const Mixture* m, Py_ssize_t j, double low, double high, double size, Generator* rng
-) noexcept nogil:
-    return Moments(1, span_value(law_of(m, j, size), low, high, rng), 0)
-
-
-cdef inline double truncated_total(
-    const Mixture* m, Py_ssize_t j, double low, double high, double size, double count,
-    Generator* rng,
-) noexcept nogil:
-    return span_total(law_of(m, j, size), low, high, count, rng)
-
-
 cdef inline void accumulate(
     const Mixture* m, Tile* tile, Generator* _rng, double* statistics
 ) noexcept nogil:
@@ -179,10 +156,10 @@ cdef inline void from_coordinates(Mixture* m, const Prior* prior, const double* 
 cdef inline void describe_binomial(Family* family) noexcept nogil:
     family.name = b"binomial"
     describe_proportions(family)
+    describe_spans(family)
     family.up_to_size = True
     family.measure, family.prepare = measure, prepare
     family.add_log_density, family.log_ratio = add_log_density, log_ratio
-    family.log_probability, family.log_reach = log_probability, log_reach
-    family.truncated, family.truncated_total = truncated, truncated_total
+    family.law = law_of
     family.accumulate, family.absorb = accumulate, absorb
     family.update, family.from_coordinates = update, from_coordinates

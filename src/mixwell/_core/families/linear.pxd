@@ -5,9 +5,7 @@ The constants of a cell are (c₀, c₁), and its statistics are (Σ a, Σ b).
 from libc.math cimport INFINITY, fabs, log1p
 
 from mixwell._core.families.cells cimport constants_of
-from mixwell._core.maths.counts cimport Law, log_span_probability
-from mixwell._core.maths.elementary cimport bits_of, larger, times
-from mixwell._core.maths.generator cimport keyed_bits
+from mixwell._core.maths.elementary cimport larger, times
 from mixwell._core.tiles.layout cimport padded_rows
 from mixwell._core.tiles.lines cimport add_two_dots
 from mixwell._core.types cimport Mixture, Tile
@@ -16,8 +14,6 @@ from mixwell._core.types cimport Mixture, Tile
 ctypedef void (*Split)(
     const double* x, const double* size, double* a, double* b, Py_ssize_t rows
 ) noexcept nogil
-
-ctypedef Law (*LawOf)(const Mixture* m, Py_ssize_t j, double size) noexcept nogil
 
 cdef enum:
     # Past this count, a c₀ + b c₁ cancels by more than 1e-13, and deviances take over.
@@ -73,30 +69,6 @@ cdef inline void accumulate_linear(
         for j in range(m.k):
             cell = statistics + 2 * (j * m.columns + c)
             add_two_dots(cell, tile.first, tile.second, tile.joint + j * tile.stride, tile.padded)
-
-
-cdef inline void log_span_probabilities(const Mixture* m, Tile* tile, LawOf law_of) noexcept nogil:
-    """For intervals of counts. Few are distinct, so a hash finds an earlier row to copy."""
-    cdef Py_ssize_t latest[64]
-    cdef Py_ssize_t i, j, slot, earlier
-    cdef double low, high, size
-    cdef double* joint
-    cdef bint same
-    for slot in range(64):
-        latest[slot] = -1
-    for i in range(tile.padded):
-        low, high, size = tile.values[i], tile.upper[i], tile.size[i]
-        slot = keyed_bits(bits_of(low) + (bits_of(size) >> 7), bits_of(high) >> 32) >> 58
-        earlier, latest[slot] = latest[slot], i
-        same = earlier >= 0 and (
-            low == tile.values[earlier] and high == tile.upper[earlier]
-            and size == tile.size[earlier]
-        )
-        for j in range(m.k if low < high else 0):
-            joint = tile.joint + j * tile.stride
-            joint[i] = (
-                joint[earlier] if same else log_span_probability(law_of(m, j, size), low, high)
-            )
 
 
 cdef inline double log_quotient(

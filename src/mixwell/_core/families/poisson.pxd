@@ -2,11 +2,11 @@
 from libc.math cimport INFINITY, log
 
 from mixwell._core.families.linear cimport (
-    accumulate_linear, add_linear_terms, add_to_all, has_large_count, log_span_probabilities,
-    split_column,
+    accumulate_linear, add_linear_terms, add_to_all, has_large_count, split_column,
 )
 from mixwell._core.families.rates cimport Rate, describe_rates, rate_log_ratio, rate_of
-from mixwell._core.maths.counts cimport Law, log_span_reach, span_total, span_value
+from mixwell._core.families.spans cimport describe_spans
+from mixwell._core.maths.counts cimport Law
 from mixwell._core.maths.elementary cimport times, vector_log
 from mixwell._core.maths.generator cimport Generator
 from mixwell._core.maths.special cimport deviance, log_factorial, stirling_remainder
@@ -69,29 +69,6 @@ cdef inline Law law_of(const Mixture* m, Py_ssize_t j, double exposure) noexcept
     return Law(INFINITY, rate.value * exposure, rate.log + log(exposure), INFINITY, INFINITY)
 
 
-cdef inline void log_probability(const Mixture* m, Tile* tile) noexcept nogil:
-    log_span_probabilities(m, tile, law_of)
-
-
-cdef inline double log_reach(
-    const Mixture* m, Py_ssize_t j, double low, double high, double size, double* anchor
-) noexcept nogil:
-    return log_span_reach(law_of(m, j, size), low, high, anchor)
-
-
-cdef inline Moments truncated(
-    const Mixture* m, Py_ssize_t j, double low, double high, double size, Generator* rng
-) noexcept nogil:
-    return Moments(1, span_value(law_of(m, j, size), low, high, rng), 0)
-
-
-cdef inline double truncated_total(
-    const Mixture* m, Py_ssize_t j, double low, double high, double size, double count,
-    Generator* rng,
-) noexcept nogil:
-    return span_total(law_of(m, j, size), low, high, count, rng)
-
-
 cdef inline void accumulate(
     const Mixture* m, Tile* tile, Generator* _rng, double* statistics
 ) noexcept nogil:
@@ -106,8 +83,8 @@ cdef inline void absorb(double* cell, Moments rows, double size) noexcept nogil:
 cdef inline void describe_poisson(Family* family) noexcept nogil:
     family.name = b"poisson"
     describe_rates(family)
+    describe_spans(family)
     family.whole = True
     family.add_log_density, family.log_ratio = add_log_density, log_ratio
-    family.log_probability, family.log_reach = log_probability, log_reach
-    family.truncated, family.truncated_total = truncated, truncated_total
+    family.law = law_of
     family.accumulate, family.absorb = accumulate, absorb
