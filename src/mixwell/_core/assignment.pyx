@@ -1,4 +1,3 @@
-# cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """Match the components of each draw to a set of slots at the least total cost."""
 
 import numpy as np

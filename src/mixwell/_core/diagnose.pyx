@@ -1,4 +1,3 @@
-# cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """R-hat and effective sample sizes of chains that have already been split in halves."""
 
 import numpy as np

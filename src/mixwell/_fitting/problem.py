@@ -14,7 +14,7 @@ from .._input.blocks import blocks, first_failure, is_whole
 from .._limits import MAX_FITTED_COMPONENTS, MAX_TOTAL_COUNT
 from .._observations import Observations
 from .._priors import Survey
-from .._priors.survey import check_scale, extremes
+from .._priors.survey import check_magnitude, extremes
 from .._schema import Schema
 from .specification import ModelOptions, PackedPrior, Specification, check_keywords
 
@@ -64,8 +64,7 @@ def check_unscaled(specification: Specification, find_extremes: Callable[[], Any
     """Refuse values too large to square, unless a default prior has already looked at them."""
     bounded = specification.schema.family in ("bernoulli", "binomial", "categorical")
     if not (specification.prior_uses_data or bounded):
-        least, greatest = find_extremes()
-        check_scale(specification.schema, np.maximum(-least, greatest), smallest=-np.inf)
+        check_magnitude(specification.schema, *find_extremes())
 
 
 def read_counts(value: Any, n: int, least: int = 1) -> tuple[NDArray[Any] | None, int]:

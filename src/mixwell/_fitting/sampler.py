@@ -18,7 +18,7 @@ from .._core.transition import Transition
 from .._errors import OutsideDomain
 from .._mixture import Mixture
 from .._observations import Observations
-from .._priors.survey import check_scale, extremes
+from .._priors.survey import check_magnitude, extremes
 from .._schema import Schema
 from .._scoring.outputs import check_out
 from .arrange import Arrangement, arrange
@@ -171,8 +171,7 @@ class Sampler:
         if new.shape != (0,):  # a group may be empty; its parameters then come from the prior
             schema.check_rows(new, "data")
         if schema.levels is None and len(new.values):
-            least, greatest = extremes(new, None)
-            check_scale(schema, np.maximum(-least, greatest), smallest=-np.inf)
+            check_magnitude(schema, *extremes(new, None))
         if (self._counts is not None or self._labels is not None) and new.shape != old.shape:
             raise ValueError(
                 f"data must have {old.shape[0]} rows, to match the sampler's counts or labels, "

@@ -116,6 +116,11 @@ def extremes(observations: Observations, counts: NDArray[Any] | None) -> tuple[F
     return least, greatest
 
 
+def check_magnitude(schema: Schema, least: Floats, greatest: Floats) -> None:
+    """Refuse values too large to square, however small their range."""
+    check_scale(schema, np.maximum(-least, greatest), smallest=-np.inf)
+
+
 def check_scale(schema: Schema, scale: Floats, smallest: float = SMALLEST_SCALE) -> None:
     """Refuse columns whose `scale` is too large or too small to square."""
     for column, size in enumerate(scale.tolist()):
